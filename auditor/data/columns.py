@@ -1,0 +1,82 @@
+"""Tell the kinds of column apart, and recognise identifiers."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from auditor.results.columns import Column, Kind
+
+COMMON_LEVEL_ROWS = 5
+"""A level is named in a report only if at least this many rows have it."""
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What a model says of one of its input columns. None means that it does not say."""
+
+    name: str
+    type: Literal["number", "integer", "boolean", "text", "date"] | None = None
+    levels: tuple[Any, ...] | None = None
+    as_category: bool = False
+    """The model needs pandas' category dtype."""
+
+
+def kind_of(values: pd.Series) -> Kind:
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return "categorical"
+    inferred = types.infer_dtype(values, skipna=True)
+    if inferred == "boolean":
+        return "boolean"
+    if inferred in ("datetime64", "datetime", "date"):
+        return "date"
+    if inferred == "integer":
+        return "integer"
+    if inferred in ("floating", "mixed-integer-float", "decimal", "timedelta64"):
+        return "numeric"
+    return "categorical"
+
+
+def is_ordered(values: pd.Series) -> bool:
+    return kind_of(values) in ("numeric", "integer", "date")
+
+
+def as_numbers(values: pd.Series) -> np.ndarray:
+    """An ordered or boolean column as floats, with NaN for missing. Dates become days from 1970."""
+    if kind_of(values) == "date":
+        values = pd.to_datetime(values, utc=True) - pd.Timestamp(0, tz="UTC")
+    if types.is_timedelta64_dtype(values):
+        values = values / pd.Timedelta(days=1)
+    return values.to_numpy(dtype=float, na_value=np.nan)
+
+
+def describe_columns(X: pd.DataFrame, identifiers: Collection[str] = ()) -> dict[str, Column]:
+    return {
+        name: Column(
+            name=name,
+            kind=kind_of(values),
+            identifier=name in identifiers or _looks_like_identifier(values.dropna()),
+            distinct=values.nunique(),
+            missing_share=values.isna().mean(),
+        )
+        for name, values in X.items()
+    }
+
+
+def _looks_like_identifier(values: pd.Series) -> bool:
+    kind, rows, distinct = kind_of(values), len(values), values.nunique()
+    if kind == "categorical":
+        mostly_unique = distinct >= 10 and distinct > rows / 2
+        return mostly_unique or (distinct > 100 and values.value_counts().iloc[0] < rows / 50)
+    if kind not in ("integer", "numeric") or distinct < max(rows, 20):
+        return False
+    numbers = as_numbers(values)
+    if not np.isfinite(numbers).all() or (numbers != numbers.round()).any():
+        return False
+    # Measured whole numbers collide now and then. Issued ones never do, or have a fixed width.
+    expected_collisions = rows**2 / (2 * np.ptp(numbers) + 2)
+    widths = np.unique(np.log10(np.abs(numbers) + 0.5).astype(int)) + 1
+    return bool(expected_collisions > 7 or (len(widths) == 1 and widths[0] >= 7))

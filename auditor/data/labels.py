@@ -1,0 +1,38 @@
+"""Match the labels in a table to a model's classes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from auditor.errors import InputError, listing
+
+
+def label_key(label: Any) -> str | float:
+    """One key for the spellings of a label: 1, 1.0, "1" and True; "Bad" and " bad"."""
+    text = str(label).strip().casefold()
+    try:
+        return float({"true": "1", "false": "0"}.get(text, text))
+    except ValueError:
+        return text
+
+
+def find_class(label: Any, classes: Sequence[Any]) -> int | None:
+    """The class with this very spelling, else the only one with the same key."""
+    for spelling in (str, label_key):
+        found = [at for at, known in enumerate(classes) if spelling(known) == spelling(label)]
+        if len(found) == 1:
+            return found[0]
+    return None
+
+
+def encode_labels(labels: pd.Series, classes: Sequence[Any]) -> np.ndarray:
+    codes, seen = pd.factorize(labels)
+    found = [find_class(label, classes) for label in seen]
+    if unknown := [label for label, at in zip(seen, found, strict=True) if at is None]:
+        raise InputError(
+            f"The target {labels.name!r} holds {listing(unknown, 4)}, but the model's classes are "
+            f"{listing(classes)}. Name the right target, or recode it as it was for training."
+        )
+    return np.array(found, dtype=int)[codes]

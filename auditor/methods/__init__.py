@@ -1,0 +1,1 @@
+"""One method per file, each written once against `Model`."""

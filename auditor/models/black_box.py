@@ -1,0 +1,76 @@
+"""The route that works for every model: batched calls to its own prediction."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+
+from auditor.models.shape import Attribution, Rows, Shape, every_value, mix
+
+BATCH_CELLS = 2_000_000
+BATCH_ROWS = 50_000
+BATCHES_IN_FLIGHT = 32
+
+
+@dataclass(frozen=True)
+class BlackBox(Shape):
+    margin: Callable[[pd.DataFrame], np.ndarray]
+    executor: Executor | None = None
+    """Runs the batches, such as on a cluster. Without one they run here, one after another."""
+    coalitions: int | None = None
+    """Per background row. Forces Kernel SHAP where there are few enough features to enumerate."""
+    seed: int = 0
+    name = "black_box"
+
+    def on(self, X: pd.DataFrame) -> Rows:
+        return BlackBoxRows(self, X)
+
+    def shapley(
+        self, X: pd.DataFrame, background: pd.DataFrame, weights: np.ndarray
+    ) -> Attribution:
+        from auditor.models.coalitions import solve_games
+
+        return solve_games(self, X, background, weights)
+
+    def predict(
+        self, rows: int, width: int, build: Callable[[np.ndarray], pd.DataFrame]
+    ) -> np.ndarray:
+        """Predict rows that `build` makes from their numbers, a bounded batch at a time."""
+        size = min(BATCH_ROWS, max(BATCH_CELLS // width, 1))
+        if self.executor:
+            size = min(size, max(rows // 8, 1_000))
+        batches = (build(np.arange(at, min(at + size, rows))) for at in range(0, rows, size))
+        return np.concatenate(list(self._map(batches)))
+
+    def _map(self, batches: Iterator[pd.DataFrame]) -> Iterable[np.ndarray]:
+        if self.executor is None:
+            yield from map(self.margin, batches)
+            return
+        while wave := list(islice(batches, BATCHES_IN_FLIGHT)):
+            yield from self.executor.map(self.margin, wave)
+
+
+@dataclass(frozen=True)
+class BlackBoxRows(Rows):
+    box: BlackBox
+    X: pd.DataFrame
+
+    def predict(self) -> np.ndarray:
+        return self.box.predict(*self.X.shape, lambda at: self.X.take(at).reset_index(drop=True))
+
+    def replaced(self, values: pd.DataFrame, picks: np.ndarray) -> np.ndarray:
+        rows, width = self.X.shape
+
+        def build(at: np.ndarray) -> pd.DataFrame:
+            return mix(self.X, at % rows, values, picks[at // rows, at % rows])
+
+        return self.box.predict(picks.size, width, build).reshape(*picks.shape, -1)
+
+    def mean_replaced(self, values: pd.DataFrame, weights: np.ndarray) -> np.ndarray:
+        picks = every_value(values, len(self.X))
+        step = max(BATCH_CELLS // len(self.X), 1)
+        parts = (self.replaced(values, picks[at : at + step]) for at in range(0, len(picks), step))
+        return np.concatenate([np.average(part, axis=1, weights=weights) for part in parts])

@@ -1,0 +1,75 @@
+"""The model that the methods see: a predictor and the fastest shape that reproduces it."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from auditor.data.sample import Sample
+from auditor.errors import InputError
+from auditor.models.black_box import BlackBox
+from auditor.models.links import Link, fit_link
+from auditor.models.predictor import Predictor
+from auditor.models.routes import choose_shape
+from auditor.models.shape import Shape
+from auditor.results.model import ModelFacts, RouteCheck
+
+
+@dataclass(frozen=True)
+class Model:
+    predictor: Predictor
+    shape: Shape
+    route: RouteCheck
+    executor: Executor | None = None
+
+    @classmethod
+    def of(
+        cls,
+        predictor: Predictor,
+        X: pd.DataFrame,
+        background: pd.DataFrame | None = None,
+        executor: Executor | None = None,
+    ) -> "Model":
+        return cls(predictor, *choose_shape(predictor, X, background, executor), executor)
+
+    def on_response_scale(self) -> "Model":
+        """The same model explained in means or probabilities, where only a black box is exact."""
+        if self.predictor.link == Link("identity"):
+            return self
+        predictor = self.predictor.on_response_scale()
+        route = RouteCheck(shape="black_box", reason="contributions do not add up on this scale")
+        return Model(predictor, BlackBox(predictor.margin, self.executor), route, self.executor)
+
+    def for_losses(self, sample: Sample) -> "Model":
+        """The same model with a link, so that `response` can turn its margins into losses."""
+        if self.predictor.link:
+            return self
+        if sample.offset is not None:
+            raise InputError("An offset needs a model with a known link. Leave out --offset.")
+        if self.predictor.native.response:
+            return self.on_response_scale()
+        link = fit_link(self.shape.on(sample.X).predict(), sample.y, sample.weights)
+        return replace(self, predictor=replace(self.predictor, link=link))
+
+    def response(self, margin: np.ndarray, offset: np.ndarray | None = None) -> np.ndarray:
+        """Means or probabilities for margins of shape (..., rows, outputs)."""
+        assert self.predictor.link, "call for_losses first"
+        shift: Any = 0 if offset is None else self.predictor.sign * offset[:, None]
+        return self.predictor.link.response(margin + shift)
+
+    def facts(self) -> ModelFacts:
+        predictor, native = self.predictor, self.predictor.native
+        return ModelFacts(
+            estimator=getattr(native.estimator, "__name__", type(native.estimator).__name__),
+            steps=[type(step).__name__ for step in native.steps],
+            task=predictor.task,
+            classes=[str(label) for label in predictor.classes],
+            outputs=list(predictor.outputs),
+            scale=predictor.scale,
+            link=str(predictor.link) if predictor.link else None,
+            own_probabilities=native.response is not None,
+            loss=predictor.loss,
+            route=self.route,
+        )

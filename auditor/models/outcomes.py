@@ -1,0 +1,144 @@
+"""Settle what a model predicts where it does not say so itself, and read the target to match."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from auditor.data.columns import kind_of
+from auditor.data.labels import encode_labels, find_class, label_key
+from auditor.data.roles import finite_numbers
+from auditor.errors import InputError, listing
+from auditor.models.native import Native, Predict, classifier_task, second_class
+from auditor.models.predictor import Predictor, cannot_predict
+
+PROBE_ROWS = 2_000
+
+
+def settle_outcome(
+    native: Native, X: pd.DataFrame, labels: Sequence[Any], target: pd.Series, positive: Any
+) -> tuple[Native, Any]:
+    """Give a function or a bare booster its task and classes. Returns it and its positive class."""
+    if native.task == "regression" or native.classes is not None:
+        return native, positive
+    probed = target.iloc[:: max(len(target) // PROBE_ROWS, 1)]
+    try:
+        frame = X.loc[probed.index].set_axis(list(labels), axis="columns")
+        output = native.margin(native.encode(frame))
+        values = np.asarray(output).reshape(len(probed), -1)
+    except Exception as error:
+        raise cannot_predict(error) from error
+    seen = sorted(target.unique(), key=_sort_key)
+    if native.task is None and values.shape[1] == 1 and _are_labels(values[:, 0], seen, target):
+        return _with_hard_labels(native, seen), positive
+    if values.shape[1] > 1:
+        names = getattr(output, "columns", None)
+        native = replace(native, classes=_classes_of_columns(values, names, seen, probed))
+    elif native.task == "binary" or len(seen) == 2:
+        native = replace(native, classes=_classes_of_score(seen, target, positive))
+    else:
+        return replace(native, task="regression"), positive
+    return (native if native.task else _with_scores(native, values.astype(float))), positive
+
+
+def encode_target(target: pd.Series, predictor: Predictor) -> np.ndarray:
+    if predictor.task != "regression":
+        return encode_labels(target, predictor.classes)
+    if len(predictor.outputs) > 1:
+        raise InputError("The model predicts several targets. Audit one model per target.")
+    y, power = finite_numbers(target, "target"), predictor.loss.power or 0
+    if (power >= 1 and y.min() < 0) or (power >= 2 and y.min() == 0):
+        raise InputError(
+            f"The model's loss, {predictor.loss.name}, is not defined for the target value "
+            f"{y.min():g}. Name the right target, or remove such rows as for training."
+        )
+    return y
+
+
+def _sort_key(label: Any) -> tuple[bool, Any]:
+    key = label_key(label)
+    return (True, str(label)) if isinstance(key, str) else (False, key)
+
+
+def _are_labels(values: np.ndarray, seen: Sequence[Any], target: pd.Series) -> bool:
+    if values.dtype.kind not in "iuf":
+        return kind_of(pd.Series(values)) in ("categorical", "boolean")
+    few = len(seen) == 2 or (len(seen) <= 20 and kind_of(target) != "numeric")
+    whole = values.dtype.kind != "f" or len(seen) == 2
+    return few and whole and all(find_class(value, seen) is not None for value in np.unique(values))
+
+
+def _with_hard_labels(native: Native, classes: Sequence[Any]) -> Native:
+    predict, keys = native.margin, np.array([label_key(label) for label in classes], dtype=object)
+
+    def indicators(X: Any) -> np.ndarray:
+        codes, labels = pd.factorize(np.asarray(predict(X)).ravel(), use_na_sentinel=False)
+        return second_class(np.array([keys == label_key(label) for label in labels])[codes])
+
+    task = classifier_task(len(classes))
+    return replace(
+        native,
+        margin=indicators,
+        response=None,
+        task=task,
+        classes=classes,
+        scale="predicted class",
+    )
+
+
+def _classes_of_score(seen: Sequence[Any], target: pd.Series, positive: Any) -> list[Any]:
+    """A bare score speaks for the larger of two numbers, or for the label that the user names."""
+    if len(seen) != 2:
+        raise InputError(
+            f"The model is binary, but the target {target.name!r} holds {listing(seen)}. "
+            "Name the right target, or recode it as it was for training."
+        )
+    if not any(isinstance(label_key(label), str) for label in seen):
+        return list(seen)
+    if positive is None:
+        raise InputError(
+            f"The model gives a bare score, and does not say which of {listing(seen)} a high "
+            "score stands for. Name that class with --positive."
+        )
+    return list(seen[::-1] if find_class(positive, seen) == 0 else seen)
+
+
+def _classes_of_columns(
+    values: np.ndarray, names: Sequence[Any] | None, seen: Sequence[Any], probed: pd.Series
+) -> list[Any]:
+    """By the columns' names or numbers; else in sorted order, if the scores bear that out."""
+    from scipy.optimize import linear_sum_assignment
+
+    width = values.shape[1]
+    for classes in (names, range(width)):
+        if classes is not None and all(find_class(x, list(classes)) is not None for x in seen):
+            return list(classes)
+    if len(seen) == width:
+        codes = encode_labels(probed, seen)
+        agreement = np.eye(width)[codes].T @ (values - values.mean(axis=0)).astype(float)
+        if (linear_sum_assignment(agreement, maximize=True)[1] == np.arange(width)).all():
+            return list(seen)
+    raise InputError(
+        f"The model gives {width} scores per row, and does not say how they map to the values of "
+        f"{probed.name!r} ({listing(seen, 4)}). Recode the target as 0 to {width - 1}, in the "
+        "order of the scores."
+    )
+
+
+def _with_scores(native: Native, values: np.ndarray) -> Native:
+    """A function's output is explained as it is, and read as probabilities if it can be."""
+    assert native.classes is not None
+    width, predict = values.shape[1], native.margin
+    are_probabilities = values.min() >= 0 and values.max() <= 1
+    if width > 1:
+        are_probabilities &= np.allclose(values.sum(axis=1), 1, atol=1e-3)
+
+    def scores(X: Any) -> np.ndarray:
+        output = np.asarray(predict(X), dtype=float)
+        return np.diff(output) if width == 2 and not are_probabilities else second_class(output)
+
+    response: Predict | None = scores if are_probabilities else None
+    task = classifier_task(len(native.classes))
+    return replace(native, margin=scores, response=response, task=task)

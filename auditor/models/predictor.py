@@ -1,0 +1,138 @@
+"""A model bound to a table: its own predictions, on one named scale, in the user's columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from auditor.data.labels import find_class
+from auditor.errors import InputError, listing
+from auditor.models.links import Link, find_link
+from auditor.models.native import Native, Predict
+from auditor.results.model import Loss, Scale, Task
+
+PROBE_ROWS = 64
+
+
+@dataclass(frozen=True)
+class Predictor:
+    native: Native
+    features: tuple[str, ...]
+    labels: tuple[Any, ...]
+    """The features as the model itself calls them."""
+    task: Task
+    classes: tuple[Any, ...]
+    """Empty for regression. In a binary model the positive class comes last."""
+    outputs: tuple[str, ...]
+    scale: Scale
+    link: Link | None
+    """Verified to turn the margin into the response; None where no known link does."""
+    loss: Loss
+    sign: int = 1
+    """-1 where the positive class is the model's first, so that its score is mirrored."""
+
+    def encode(self, X: pd.DataFrame) -> Any:
+        """What the final estimator is given for these rows."""
+        return self.native.encode(X.set_axis(list(self.labels), axis="columns"))
+
+    def margin(self, X: pd.DataFrame) -> np.ndarray:
+        """The model's own score on `scale`, as (rows, outputs)."""
+        scores = self._call(self.native.margin, X)
+        if self.sign == 1:
+            return scores
+        return 1 - scores if self.scale in ("probability", "predicted class") else -scores
+
+    def response(self, X: pd.DataFrame) -> np.ndarray:
+        """The model's own means or probabilities, as (rows, outputs)."""
+        assert self.native.response is not None
+        values = self._call(self.native.response, X)
+        return values if self.sign == 1 else 1 - values
+
+    def on_response_scale(self) -> "Predictor":
+        """The same model, with its means or probabilities as the scale."""
+        if self.native.response is None:
+            raise InputError('The model gives no probabilities. Set scale to "margin".')
+        return replace(
+            self,
+            native=replace(self.native, margin=self.native.response),
+            scale="prediction" if self.task == "regression" else "probability",
+            link=Link("identity"),
+        )
+
+    def _call(self, predict: Predict, X: pd.DataFrame) -> np.ndarray:
+        values = np.asarray(predict(self.encode(X)), dtype=float)
+        if values.ndim not in (1, 2) or len(values) != len(X):
+            raise ValueError(f"it returned shape {values.shape} for {len(X)} rows")
+        if not np.isfinite(values).all():
+            broken = (~np.isfinite(values.reshape(len(X), -1))).any(axis=1).sum()
+            raise ValueError(f"it returned NaN or infinity for {broken} of {len(X)} rows")
+        return values.reshape(len(X), -1)
+
+
+def bind(native: Native, X: pd.DataFrame, labels: Sequence[Any], positive: Any = None) -> Predictor:
+    """Try the model on some rows, and settle its outputs, scale and link."""
+    task = native.task or "regression"
+    classes = list(native.classes or ([0, 1] if task == "binary" else []))
+    sign = -1 if _positive_comes_first(task, classes, positive) else 1
+    default_loss = Loss(name="squared error" if task == "regression" else "log loss")
+    draft = Predictor(
+        native,
+        features=tuple(X.columns),
+        labels=tuple(labels),
+        task=task,
+        classes=tuple(classes[::sign]),
+        outputs=(),
+        scale=native.scale or "raw score",
+        link=None,
+        loss=native.loss or default_loss,
+        sign=sign,
+    )
+    probe = X.iloc[:: max(len(X) // PROBE_ROWS, 1)]
+    try:
+        margin = draft.margin(probe)
+        link = find_link(margin, draft.response(probe)) if native.response else None
+    except Exception as error:
+        raise cannot_predict(error) from error
+    width = margin.shape[1]
+    classes = list(draft.classes) or (list(range(width)) if task == "multiclass" else [])
+    outputs = classes[-width:] or (["prediction"] if width == 1 else list(range(width)))
+    return replace(
+        draft,
+        classes=tuple(classes),
+        outputs=tuple(map(str, outputs)),
+        scale=native.scale or _scale_of(task, link),
+        link=link,
+    )
+
+
+def cannot_predict(error: Exception) -> InputError:
+    cause = " ".join(str(error).split("Stack trace")[0].split())[:400].rstrip(".")
+    return InputError(
+        f"The model cannot predict on this table ({type(error).__name__}: {cause}). "
+        "Give a tabular model, and its columns with the types and levels that it was trained on."
+    )
+
+
+def _positive_comes_first(task: Task, classes: Sequence[Any], positive: Any) -> bool:
+    if positive is None:
+        return False
+    if task != "binary":
+        raise InputError(f"A {task} model has no positive class. Leave out --positive.")
+    at = find_class(positive, classes)
+    if at is None:
+        raise InputError(
+            f"The positive class {str(positive)!r} is not a class of the model. "
+            f"Give one of {listing(classes)}."
+        )
+    return at == 0
+
+
+def _scale_of(task: Task, link: Link | None) -> Scale:
+    scales: dict[Link | None, Scale] = {
+        Link("identity"): "prediction" if task == "regression" else "probability",
+        Link("log"): "log mean" if task == "regression" else "raw score",
+        Link("logit"): "log odds",
+    }
+    return scales.get(link, "raw score")

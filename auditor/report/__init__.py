@@ -1,0 +1,1 @@
+"""Turn an audit record into words, charts, HTML, PDF and audit.json."""

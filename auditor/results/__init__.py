@@ -1,0 +1,1 @@
+"""Frozen, typed results. Fields marked `PerRow` stay in memory and never reach audit.json."""

@@ -1,0 +1,38 @@
+"""How the prediction moves along one feature."""
+
+from typing import Any
+
+import numpy as np
+
+from auditor.results.base import Numbers, PerRow, Result
+
+
+class Curve(Result):
+    feature: str
+    grid: PerRow[Any] = None
+    """The points, as values of the column. For ALE of an ordered column: the bin edges."""
+    values: Numbers
+    """(points, outputs)."""
+    positions: Numbers | None = None
+    """Where the points lie on an ordered axis, with dates in days from 1970; null for levels.
+
+    The missing point has NaN. An identifier's points are given as percentiles.
+    """
+    labels: list[str | None] | None = None
+    """The names of the levels, with null for the missing point; null on an ordered axis."""
+    shares: Numbers | None = None
+    """The share of the rows that lie nearest to each point."""
+    low: Numbers | None = None
+    high: Numbers | None = None
+    ice: PerRow[np.ndarray | None] = None
+    """The curves of single rows: (points, rows, outputs)."""
+
+
+class Effect(Result):
+    feature: str
+    partial_dependence: Curve | None
+    accumulated_local_effects: Curve | None
+    withheld_levels: int = 0
+    """Levels left out because they are rare or too many."""
+    note: str | None = None
+    """Why a curve is absent: "constant" or "identifier"."""

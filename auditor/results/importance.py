@@ -1,0 +1,20 @@
+"""How much the loss rises when columns are shuffled."""
+
+from auditor.results.base import Estimate, Numbers, Result
+from auditor.results.model import Loss
+
+
+class PermutationImportance(Result):
+    features: list[str]
+    mean: Numbers
+    low: Numbers
+    high: Numbers
+    loss: Loss
+    base_loss: float
+    """The loss on the same rows with nothing shuffled."""
+    rows: int
+    repeats: int
+
+    def of(self, feature: str) -> Estimate:
+        at = self.features.index(feature)
+        return Estimate(value=self.mean[at], low=self.low[at], high=self.high[at])

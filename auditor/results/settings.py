@@ -1,0 +1,99 @@
+"""The settings of an audit, and what only the model's owner can say. audit.toml holds both."""
+
+import tomllib
+from datetime import date
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError
+
+from auditor.errors import InputError
+from auditor.results.base import Result
+
+Label = bool | int | float | str
+
+
+class Owner(Result):
+    name: str | None = None
+    purpose: str | None = None
+    intended_use: str | None = None
+    data_origin: str | None = None
+    known_when: dict[str, str] = {}
+    """For each column, when its value becomes known."""
+    reviewers: list[str] = []
+
+
+class Waiver(Result):
+    finding: str
+    """The id of the finding, as the report prints it."""
+    reason: str = Field(min_length=1)
+    who: str = Field(min_length=1)
+    expires: date
+
+
+class Settings(Result):
+    target: str | None = None
+    positive: Label | None = None
+    weight: str | None = None
+    offset: str | None = None
+    group: str | None = None
+    time: str | None = None
+    sensitive: list[str] = []
+    identifiers: list[str] = []
+    """Columns whose values no output may hold, beside those that are recognised as such."""
+    exact_values: bool = False
+    """Show the exact values of single cases, where bands are the default."""
+
+    seed: NonNegativeInt = 0
+    repeats: PositiveInt = 5
+    permutation_rows: int = Field(20_000, ge=10)
+    explained_rows: int = Field(2_000, ge=10)
+    background_rows: PositiveInt = 1_000
+    plotted_features: PositiveInt = 30
+    prediction_budget: PositiveInt = 3_000_000
+    """About how many rows a black box is asked to predict."""
+
+    background: Literal["train", "eval"] | None = None
+    """Where background rows are drawn from: by default the training rows, if there are any."""
+    background_where: dict[str, Label | list[Label]] = {}
+    """Keep only the background rows that have these values."""
+    value_function: Literal["interventional", "conditional"] = "interventional"
+    """With "conditional", both kinds are reported side by side."""
+    scale: Literal["margin", "response"] = "margin"
+    rival_tolerance: float = Field(0.05, gt=0)
+    """A model is as good as another if its loss is at most this share higher."""
+
+    templates: str | None = None
+    """A folder whose files override the report's own."""
+    owner: Owner = Owner()
+    waivers: list[Waiver] = []
+
+    @classmethod
+    def load(cls, config: str | Path | None = None, **overrides: Any) -> "Settings":
+        """Read audit.toml, if one is given. Overrides that are not None win over it."""
+        given = {key: value for key, value in overrides.items() if value is not None}
+        try:
+            return cls.model_validate((_read_toml(Path(config)) if config else {}) | given)
+        except ValidationError as error:
+            problems = {_explain(problem): None for problem in error.errors()}
+            raise InputError(
+                f"The settings cannot be used: {'; '.join(problems)}. "
+                "docs/settings.md lists every setting."
+            ) from None
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {path}: {error}. Give a TOML file in UTF-8.") from None
+    if isinstance(values.get("templates"), str):
+        values["templates"] = str(path.parent / values["templates"])
+    return values
+
+
+def _explain(problem: Any) -> str:
+    key = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "extra_forbidden":
+        return f"there is no setting {key!r}"
+    return f"{key}: {problem['msg'].lower()}"

@@ -1,0 +1,37 @@
+"""Spread work that releases the GIL over threads."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+from joblib import cpu_count
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+_jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
+
+
+def job_count() -> int:
+    return _jobs.get() or cpu_count()
+
+
+@contextmanager
+def limit_jobs(jobs: int | None) -> Iterator[None]:
+    token = _jobs.set(jobs)
+    try:
+        yield
+    finally:
+        _jobs.reset(token)
+
+
+def map_threads(work: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
+    """Map in order. The pool lives for one call, since a kept pool would not survive a fork."""
+    items = list(items)
+    workers = min(job_count(), len(items))
+    if workers <= 1:
+        return [work(item) for item in items]
+    with ThreadPoolExecutor(workers, initializer=_jobs.set, initargs=(1,)) as pool:
+        return list(pool.map(work, items))

@@ -1,0 +1,1 @@
+"""Tree ensembles in one form, and the kernels that explain them."""

@@ -1,0 +1,1 @@
+"""Pull models and data from MLflow, audit them, and publish the reports."""

@@ -1,0 +1,1 @@
+"""The wording, style and font of the report."""
