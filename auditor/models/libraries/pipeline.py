@@ -20,18 +20,18 @@ def unwrap(model: Any) -> tuple[list[Any], Any]:
     if type(model).__name__ == "Pipeline":
         *before, last = (step for _, step in model.steps)
         steps, estimator = unwrap(last)
-        return [*_flatten(before), *steps], estimator
+        return [*flatten(before), *steps], estimator
     inner = getattr(model, INNER.get(type(model).__name__, "best_estimator_"), None)
     return ([], model) if inner is None else unwrap(inner)
 
 
-def _flatten(steps: Sequence[Any]) -> list[Any]:
+def flatten(steps: Sequence[Any]) -> list[Any]:
     flat = []
     for step in steps:
         if step is None or isinstance(step, str) or hasattr(step, "fit_resample"):
             continue  # placeholders and resamplers do nothing at prediction
         inner, last = unwrap(step)
-        flat += [step] if last is step else [*inner, *_flatten([last])]
+        flat += [step] if last is step else [*inner, *flatten([last])]
     return flat
 
 
