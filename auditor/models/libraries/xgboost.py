@@ -57,20 +57,24 @@ def read(estimator: Any, offset: bool) -> Native:
     )
 
 
+def fitted_levels(booster: xgboost.Booster) -> dict[int, tuple[Any, ...]]:
+    """The labels of each categorical column, in the order of their codes, if they were stored."""
+    if "c" not in (booster.feature_types or ()) or not hasattr(booster, "get_categories"):
+        return {}
+    stored = booster.get_categories(export_to_arrow=True).to_arrow() or []
+    return {
+        at: tuple(levels.to_pylist()) for at, (_, levels) in enumerate(stored) if levels is not None
+    }
+
+
 def _inputs(booster: xgboost.Booster) -> list[Expected] | None:
     if booster.feature_names is None:
         return None
     types = booster.feature_types or [""] * booster.num_features()
-    levels = {}
-    if "c" in types and hasattr(booster, "get_categories"):
-        levels = dict(booster.get_categories(export_to_arrow=True).to_arrow() or [])
+    levels = fitted_levels(booster)
     return [
-        Expected(name, levels=_as_tuple(levels.get(name)), as_category=True)
+        Expected(name, levels=levels.get(at), as_category=True)
         if kind == "c"
         else Expected(name, "boolean" if kind == "i" else "number")
-        for name, kind in zip(booster.feature_names, types, strict=True)
+        for at, (name, kind) in enumerate(zip(booster.feature_names, types, strict=True))
     ]
-
-
-def _as_tuple(levels: Any) -> tuple[Any, ...] | None:
-    return None if levels is None else tuple(levels.to_pylist())

@@ -1,0 +1,29 @@
+"""Recognise a tree model. numba is imported only once one is met."""
+
+from importlib import import_module
+
+import pandas as pd
+
+from auditor.models.native import library_of
+from auditor.models.predictor import Predictor
+from auditor.models.shape import Shape
+
+BOOSTERS = ("xgboost", "lightgbm", "catboost")
+SKLEARN_TREES = {
+    "BaseDecisionTree",
+    "BaseGradientBoosting",
+    "BaseHistGradientBoosting",
+    "ForestClassifier",
+    "ForestRegressor",
+}
+
+
+def extract(predictor: Predictor, X: pd.DataFrame) -> Shape | None:
+    estimator = predictor.native.estimator
+    library = library_of(estimator, BOOSTERS)
+    if library is None and SKLEARN_TREES.isdisjoint(c.__name__ for c in type(estimator).__mro__):
+        return None
+    from auditor.models.tree_route import Trees
+
+    reader = import_module(f"auditor.models.tree_readers.{library or 'sklearn'}")
+    return Trees(predictor, X, reader.read)
