@@ -64,7 +64,7 @@ def _through(steps: Sequence[Any], data: Any, origins: np.ndarray) -> np.ndarray
         origins = _reader(step)(step, data, origins, encoded)
         if len(origins) != width:
             raise NotApplicable(f"the columns of its {name} step could not be traced")
-        if name.endswith("Encoder"):
+        if name.endswith("Encoder") and type(step).__module__.startswith(("sklearn.", *NAMING)):
             origins = origins.copy()
             origins["by_level"] |= _encoded_by(step, encoded)
         data = encoded

@@ -11,6 +11,8 @@ from pydantic import Field
 from auditor.results.base import Number, Numbers, Result
 from auditor.results.effects import Curve
 
+Measure = Literal["impurity reduction", "split gain", "prediction values change"]
+
 
 class Coefficient(Result):
     value: Numbers
@@ -58,7 +60,7 @@ class Coefficients(Result):
     """By falling spread."""
     intercept: Coefficient | None
     """The margin at zero and at every reference level; null unless all terms are linear, levels
-    or flat."""
+    or flat. It includes what the flat terms add."""
 
 
 class PartialEffects(Result):
@@ -114,7 +116,7 @@ class SplitImportance(Result):
     """The library's own measure from training, summed over the encoded columns of each input."""
 
     kind: Literal["split_importance"] = "split_importance"
-    measure: Literal["impurity reduction", "split gain", "prediction values change"]
+    measure: Measure
     """The last is CatBoost's: how far apart the leaves lie that a split parts."""
     features: list[str]
     """By falling share."""

@@ -1,6 +1,7 @@
 """Open the wrappers around an estimator: pipelines, fitted searches and the like."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 from auditor.models.native import named_inputs
@@ -9,30 +10,51 @@ from auditor.models.native import named_inputs
 INNER = {
     "FrozenEstimator": "estimator",
     "FixedThresholdClassifier": "estimator_",
+    "RANSACRegressor": "estimator_",
+    "SelfTrainingClassifier": "estimator_",
     "TunedThresholdClassifierCV": "estimator_",
 }
 
 
 def unwrap(model: Any) -> tuple[list[Any], Any]:
     """The transformers in order, and the final estimator."""
-    if type(model).__module__.partition(".")[0] not in ("sklearn", "imblearn"):
-        return [], model  # a subclass may predict in a way of its own
-    if type(model).__name__ == "Pipeline":
-        *before, last = (step for _, step in model.steps)
-        steps, estimator = unwrap(last)
-        return [*flatten(before), *steps], estimator
-    inner = getattr(model, INNER.get(type(model).__name__, "best_estimator_"), None)
-    return ([], model) if inner is None else unwrap(inner)
+    *steps, last = _open(model)
+    if _is_stock(last) and type(last).__name__ in ("RFE", "RFECV") and hasattr(last, "estimator_"):
+        inner, estimator = unwrap(last.estimator_)  # it selects columns, then predicts from them
+        return flatten([*steps, last, *inner]), estimator
+    return flatten(steps), last
 
 
 def flatten(steps: Sequence[Any]) -> list[Any]:
-    flat = []
-    for step in steps:
-        if step is None or isinstance(step, str) or hasattr(step, "fit_resample"):
-            continue  # placeholders and resamplers do nothing at prediction
-        inner, last = unwrap(step)
-        flat += [step] if last is step else [*inner, *flatten([last])]
-    return flat
+    """Without placeholders and resamplers, which do nothing at prediction."""
+    return [
+        _copying(part)
+        for step in steps
+        for part in _open(step)
+        if not (part is None or isinstance(part, str) or hasattr(part, "fit_resample"))
+    ]
+
+
+def _is_stock(model: Any) -> bool:
+    """A subclass may predict in a way of its own."""
+    return type(model).__module__.partition(".")[0] in ("sklearn", "imblearn")
+
+
+def _open(model: Any) -> list[Any]:
+    if not _is_stock(model):
+        return [model]
+    if type(model).__name__ == "Pipeline":
+        return [part for _, step in model.steps for part in _open(step)]
+    inner = getattr(model, INNER.get(type(model).__name__, "best_estimator_"), None)
+    return [model] if inner is None else _open(inner)
+
+
+def _copying(step: Any) -> Any:
+    """A step with `copy=False` would overwrite the audited rows with their encoding."""
+    if getattr(step, "copy", True) is False:
+        step = copy(step)
+        step.copy = True
+    return step
 
 
 def inputs_of(steps: Sequence[Any]) -> dict[str, Any]:

@@ -8,18 +8,12 @@ from sklearn.base import BaseEstimator, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
 from auditor.errors import InputError
-from auditor.models.libraries import function
+from auditor.models.libraries import function, pipeline
 from auditor.models.native import Native, Predict, classifier_task, named_inputs, second_class
 from auditor.results.model import Loss, Scale
 
 # Their probabilities are shares of votes or rows, which can be exactly 0 or 1.
-VOTING = {
-    "BaseDecisionTree",
-    "BaseForest",
-    "BaggingClassifier",
-    "DummyClassifier",
-    "NeighborsBase",
-}
+VOTING = ("BaseDecisionTree", "BaseForest", "DummyClassifier", "NeighborsBase")
 POWERS = {"poisson": 1.0, "gamma": 2.0, "PoissonRegressor": 1.0, "GammaRegressor": 2.0}
 
 
@@ -44,15 +38,15 @@ def read(estimator: Any, offset: bool) -> Native:
     )
 
 
-def _is(estimator: Any, *names: str) -> bool:
+def derives_from(estimator: Any, *names: str) -> bool:
     return any(base.__name__ in names for base in type(estimator).__mro__)
 
 
 def _regressor(estimator: Any) -> dict[str, Any]:
     objective = getattr(estimator, "loss", getattr(estimator, "criterion", None))
     power = POWERS.get(str(objective), POWERS.get(type(estimator).__name__, 0.0))
-    log_link = power > 0 and not _is(estimator, *VOTING)
-    if _is(estimator, "TweedieRegressor"):
+    log_link = power > 0 and not derives_from(estimator, *VOTING)
+    if derives_from(estimator, "TweedieRegressor"):
         power = estimator.power
         log_link = estimator.link == "log" or (estimator.link == "auto" and power > 0)
     return {
@@ -85,7 +79,7 @@ def _class_scores(estimator: Any) -> tuple[Predict, Scale | None]:
     """The classifier's own margin if it has one, else the best score that it gives."""
     if _can_be_certain(estimator) and hasattr(estimator, "predict_proba"):
         return _probabilities(estimator), "probability"
-    if _is(estimator, "MLPClassifier"):
+    if derives_from(estimator, "MLPClassifier"):
         linear = copy(estimator)
         linear.out_activation_ = "identity"
         return _probabilities(linear), None
@@ -102,14 +96,16 @@ def _class_scores(estimator: Any) -> tuple[Predict, Scale | None]:
     return (lambda X: second_class(estimator.predict(X)[:, None] == classes)), "predicted class"
 
 
-def _can_be_certain(estimator: Any) -> bool:
-    if _is(estimator, "VotingClassifier", "OneVsRestClassifier"):
-        return all(map(_can_be_certain, estimator.estimators_))
-    if _is(estimator, "StackingClassifier"):
+def _can_be_certain(model: Any) -> bool:
+    _, estimator = pipeline.unwrap(model)
+    if derives_from(estimator, "BaggingClassifier", "OneVsRestClassifier", "VotingClassifier"):
+        members = estimator.estimators_
+        return all(not hasattr(m, "predict_proba") or _can_be_certain(m) for m in members)
+    if derives_from(estimator, "StackingClassifier"):
         return _can_be_certain(estimator.final_estimator_)
-    if _is(estimator, "Pipeline"):
-        return _can_be_certain(estimator[-1])
-    return _is(estimator, *VOTING) or getattr(estimator, "method", None) == "isotonic"
+    if derives_from(estimator, "BaseLabelPropagation"):
+        return estimator.kernel == "knn"
+    return derives_from(estimator, *VOTING) or getattr(estimator, "method", None) == "isotonic"
 
 
 def _log_ratios(estimator: Any, X: Any) -> np.ndarray:

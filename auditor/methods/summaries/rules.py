@@ -1,0 +1,115 @@
+"""A small decision tree as one rule per leaf, with one merged condition per input column."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from auditor.data.display import SHOWN_LEVELS, Display
+from auditor.methods.grids import in_own_order
+from auditor.methods.summaries.cuts import Cut, cells_of
+from auditor.models.single_tree import SingleTree, Turn
+from auditor.results.summaries import Condition, Range, Rule, Rules
+
+MOST_LEAVES = 32
+
+
+def rules_of(tree: SingleTree, weights: np.ndarray, displays: list[Display]) -> Rules:
+    questions = [Questions(tree, tree.splits_of(at), shown) for at, shown in enumerate(displays)]
+    leaves = tree.leaves()
+    rules = []
+    for leaf, path in tree.paths():
+        turns: dict[int, list[Turn]] = {}
+        for turn in path:
+            turns.setdefault(tree.origins["feature"][turn[0]], []).append(turn)
+        rules.append(
+            Rule(
+                conditions=[questions[at].condition(own) for at, own in turns.items()],
+                prediction=tree.prediction(leaf),
+                rows=np.count_nonzero(leaves == leaf),
+                share=np.average(leaves == leaf, weights=weights),
+            )
+        )
+    return Rules(rules=rules, depth=tree.nodes.max_depth)
+
+
+@dataclass(frozen=True)
+class Questions:
+    """The splits of one input column, and their answers to each kind of value."""
+
+    tree: SingleTree
+    splits: list[int]
+    display: Display
+
+    def condition(self, turns: list[Turn]) -> Condition:
+        column = self.display.column
+        asked = [self.splits.index(node) for node, _ in turns]
+
+        def meets(left: np.ndarray) -> np.ndarray:
+            return (left[:, asked] == [goes_left for _, goes_left in turns]).all(axis=1)
+
+        missing = None if self._missing is None else bool(meets(self._missing)[0])
+        if column.identifier or not column.distinct:
+            return Condition(feature=column.name, form="withheld", missing=missing)
+        if self._cells:
+            cuts, left = self._cells
+            ranges = _ranges(cuts, meets(left))
+            return Condition(feature=column.name, form="ranges", ranges=ranges, missing=missing)
+        levels, left = self._levels
+        return self._list_of_levels(levels, meets(left), missing)
+
+    def _list_of_levels(
+        self, levels: pd.Series, admitted: np.ndarray, missing: bool | None
+    ) -> Condition:
+        """The admitted levels or the others, whichever leaves fewer unnamed, or else is shorter."""
+        common = self.display.common_levels
+        lists = []
+        for listed in (levels[admitted], levels[~admitted]):
+            named = in_own_order(common[common.isin(listed)][:SHOWN_LEVELS])
+            lists.append((len(listed) - len(named), len(listed), list(map(str, named))))
+        negated = lists[1][:2] < lists[0][:2]
+        if admitted.all() or not admitted.any():
+            negated = bool(admitted.all())
+        withheld, size, names = lists[negated]
+        if size == 0 and missing in (None, negated):
+            withheld = 1  # the split is on a level that only training rows have
+        return Condition(
+            feature=self.display.column.name,
+            form="none_of" if negated else "one_of",
+            levels=names,
+            withheld_levels=withheld,
+            missing=missing,
+        )
+
+    @cached_property
+    def _missing(self) -> np.ndarray | None:
+        values = self.display.values
+        marks = values[values.isna()][:1]
+        return self.tree.goes_left(self.splits, marks) if len(marks) else None
+
+    @cached_property
+    def _cells(self) -> tuple[list[Cut], np.ndarray] | None:
+        if not self.display.column.ordered or self.tree.origins["by_level"][self.splits].any():
+            return None
+        return cells_of(self.tree, self.splits, self.display.values)
+
+    @cached_property
+    def _levels(self) -> tuple[pd.Series, np.ndarray]:
+        levels = self.display.values.dropna().drop_duplicates()
+        return levels, self.tree.goes_left(self.splits, levels)
+
+
+def _ranges(cuts: list[Cut], admitted: np.ndarray) -> list[Range]:
+    """Join the admitted cells that lie side by side. Cell k ends at cut k."""
+    bounds = [(None, True), *cuts, (None, False)]
+    edges = np.flatnonzero(np.diff(admitted, prepend=False, append=False))
+    return [
+        Range(
+            low=bounds[start][0],
+            high=bounds[end][0],
+            includes_low=not bounds[start][1],
+            includes_high=bounds[end][1],
+        )
+        for start, end in edges.reshape(-1, 2)
+    ]
