@@ -1,6 +1,10 @@
 """Where the model and the data came from."""
 
+from typing import Literal
+
 from auditor.results.base import Result
+
+EnvManager = Literal["local", "uv"]
 
 
 class ModelSource(Result):
@@ -16,6 +20,8 @@ class ModelSource(Result):
     sha256: str | None = None
     logged_versions: dict[str, str] = {}
     """The versions of the libraries that the model was saved with."""
+    env_manager: EnvManager = "local"
+    """With "uv", the predictions came from a process that had those very versions."""
 
 
 class DataSource(Result):
@@ -23,10 +29,16 @@ class DataSource(Result):
     """A path or URI without credentials; null for a table passed in memory."""
     found_by: str = "given"
     """How the table was found, in a few words."""
+    in_model: bool = False
+    """The table is the one that the model itself carries."""
     sha256: str | None = None
     rows: int = 0
     rows_without_target: int = 0
-    """Left out, since no loss can be computed for them."""
+    """Left out for want of an outcome or of a weight above zero."""
+    rows_sampled: int | None = None
+    """How many rows were kept of a table too large to audit whole."""
+    reweighted: bool = False
+    """The sample holds more than its share of rare classes, with weights that make up for it."""
 
 
 class Provenance(Result):
