@@ -1,27 +1,247 @@
 """The single methods, for any fitted model or function, without an audit around them."""
 
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
+from auditor.data.columns import Expected
+from auditor.data.names import match_names
+from auditor.data.roles import checked_weights, finite_numbers
+from auditor.data.sample import Sample
 from auditor.data.table import load_table
+from auditor.errors import InputError, listing
+from auditor.methods import permutation, shapley
+from auditor.methods.conditional_shapley import conditional_shapley_values
+from auditor.methods.effects import Effects
+from auditor.methods.grids import default_grid, given_grid, with_missing
+from auditor.models.black_box import BlackBox
+from auditor.models.inputs import inputs_of, with_fitted_levels
 from auditor.models.libraries import read_model
 from auditor.models.model import Model
+from auditor.models.outcomes import encode_target, settle_outcome
 from auditor.models.predictor import bind
-from auditor.data.names import match_names
+from auditor.prepare import share_dtypes
+from auditor.results.effects import Curve
+from auditor.results.importance import PermutationImportance
+from auditor.results.settings import Settings
+from auditor.results.shapley import ShapleyValues
+
+Grids = Mapping[Hashable, Iterable[Any]]
 
 
-def open_model(
+def shapley_values(
     model: Any,
     X: pd.DataFrame,
-    background: pd.DataFrame | None = None,
+    background: pd.DataFrame,
+    *,
+    value_function: Literal["interventional", "conditional"] = "interventional",
+    coalitions: int | None = None,
+    seed: int = 0,
+    weights: Any = None,
     positive: Any = None,
     offset: bool = False,
-) -> tuple[Model, pd.DataFrame]:
-    native = read_model(model, offset)
-    labels = list(X.columns)
-    if native.inputs:
-        labels = [column.name for column in native.inputs]
-        X = load_table(X, native.inputs)[labels]
-    predictor = bind(native, X, labels, positive)
-    return Model.of(predictor, X, background), X
+) -> ShapleyValues:
+    """Shapley values of every row of X against every row of the background.
+
+    The features follow the columns of X; one that the model does not read gets zero. `weights`
+    belong to the background rows. `coalitions`, per background row, forces Kernel SHAP. With
+    `offset`, the model is one that is given an offset, and is explained at offset zero.
+    """
+    Settings.load(value_function=value_function, seed=seed)
+    opened = _open(model, X, background, positive=positive, offset=offset)
+    assert opened.background is not None
+    weights = _weights(weights, len(opened.background))
+    shape, rng = opened.model.shape, np.random.default_rng(seed)
+    if value_function == "conditional":
+        result = conditional_shapley_values(
+            opened.model, opened.X, opened.background, weights, coalitions, rng
+        )
+        return _in_given_order(result, opened)
+    if coalitions is not None or isinstance(shape, BlackBox):
+        shape = BlackBox(opened.model.predictor.margin, coalitions=coalitions, rng=rng)
+    result = shapley.shapley_values(
+        opened.model, shape.shapley(opened.X, opened.background, weights)
+    )
+    return _in_given_order(result, opened)
+
+
+def partial_dependence(
+    model: Any,
+    X: pd.DataFrame,
+    features: Iterable[Hashable] | None = None,
+    grids: Grids | None = None,
+    *,
+    weights: Any = None,
+    positive: Any = None,
+    offset: bool = False,
+) -> dict[Hashable, Curve]:
+    """For each feature, the mean prediction over every row of X at each point of its grid.
+
+    Where a column has missing values, its default grid ends with a point for them.
+    """
+    opened = _open(model, X, positive=positive, offset=offset)
+    return _curves(Effects.partial_dependence, opened, features, grids or {}, weights)
+
+
+def accumulated_local_effects(
+    model: Any,
+    X: pd.DataFrame,
+    features: Iterable[Hashable] | None = None,
+    grids: Grids | None = None,
+    *,
+    weights: Any = None,
+    positive: Any = None,
+    offset: bool = False,
+) -> dict[Hashable, Curve]:
+    """For each feature, the centred ALE curve at its bin edges, from the rows that have a value."""
+    opened = _open(model, X, positive=positive, offset=offset)
+    return _curves(Effects.accumulated_local_effects, opened, features, grids or {}, weights)
+
+
+def permutation_importance(
+    model: Any,
+    X: pd.DataFrame,
+    y: Any,
+    repeats: int = 5,
+    *,
+    seed: int = 0,
+    weights: Any = None,
+    groups: Any = None,
+    positive: Any = None,
+    offset: Any = None,
+) -> PermutationImportance:
+    """The rise in the model's loss when each feature is shuffled, with a 95% interval.
+
+    `y`, `weights`, `groups` and `offset` hold one value per row of X, in the same order.
+    """
+    Settings.load(repeats=repeats, seed=seed)
+    target = _per_row(y, len(X), "y")
+    if target.isna().any():
+        raise InputError(f"y is missing in {target.isna().sum()} rows. Leave those rows out.")
+    opened = _open(model, X, target=target, positive=positive, offset=offset is not None)
+    sample = Sample(
+        opened.X,
+        y=encode_target(target, opened.model.predictor),
+        weights=_weights(weights, len(X)),
+        offset=None
+        if offset is None
+        else finite_numbers(_per_row(offset, len(X), "offset"), "offset"),
+        groups=None if groups is None else _per_row(groups, len(X), "groups").to_numpy(),
+    )
+    shuffler = permutation.Shuffler(opened.model, sample)
+    result = permutation.permutation_importance(shuffler, repeats, np.random.default_rng(seed))
+    order = [result.features.index(feature) for feature in opened.feature_of.values()]
+    return result.replace(
+        features=[str(label) for label in opened.feature_of],
+        **{part: getattr(result, part)[order] for part in ("mean", "low", "high")},
+    )
+
+
+@dataclass(frozen=True)
+class _Opened:
+    model: Model
+    X: pd.DataFrame
+    background: pd.DataFrame | None
+    given: list[Hashable]
+    """The labels of the columns that the caller gave."""
+    feature_of: dict[Hashable, str]
+    """The model's feature for each given column that it reads, in the given order."""
+
+
+def _open(
+    model: Any,
+    X: Any,
+    background: Any = None,
+    *,
+    target: pd.Series | None = None,
+    positive: Any,
+    offset: bool,
+) -> _Opened:
+    native = with_fitted_levels(read_model(model, offset), None)
+    X = _frame(X, "X", [column.name for column in native.inputs or ()])
+    table = load_table(X, native.inputs or [Expected(str(label)) for label in X.columns])
+    inputs = inputs_of(native, table, X, Settings())
+    frames = [inputs.select(table, "X")]
+    if background is not None:
+        donors = load_table(_frame(background, "background", list(X.columns)), inputs.like(table))
+        frames = share_dtypes([*frames, inputs.select(donors, "the background")])
+        background = frames[1]
+    if target is not None:
+        native, positive = settle_outcome(native, frames[0], inputs.labels, target, positive)
+    predictor = bind(native, frames[0], inputs.labels, positive)
+    columns = match_names(predictor.features, [str(label) for label in X.columns])
+    named = {column: feature for feature, column in columns.items()}
+    return _Opened(
+        Model.of(predictor, frames[0], background),
+        frames[0],
+        background,
+        given=list(X.columns),
+        feature_of={label: named[str(label)] for label in X.columns if str(label) in named},
+    )
+
+
+def _frame(table: Any, name: str, columns: list[Any]) -> pd.DataFrame:
+    """An array takes the names in `columns`, if it has as many."""
+    if np.ndim(table) != 2 or len(table) == 0:
+        raise InputError(f"{name} must be a table with at least one row. Give a DataFrame.")
+    if hasattr(table, "to_pandas"):
+        return table.to_pandas()
+    if isinstance(table, pd.DataFrame):
+        return table
+    return pd.DataFrame(table, columns=columns if len(columns) == np.shape(table)[1] else None)
+
+
+def _per_row(values: Any, rows: int, name: str) -> pd.Series:
+    if np.ndim(values) == 2 and np.shape(values)[1] == 1:
+        values = np.asarray(values)[:, 0]
+    if np.ndim(values) != 1 or len(values) != rows:
+        raise InputError(
+            f"{name} has shape {np.shape(values)}. Give one value for each of {rows} rows."
+        )
+    return pd.Series(values).reset_index(drop=True).rename(name)
+
+
+def _weights(weights: Any, rows: int) -> np.ndarray:
+    return np.ones(rows) if weights is None else checked_weights(_per_row(weights, rows, "weights"))
+
+
+def _curves(
+    method: Callable[[Effects, str, pd.Series], Curve],
+    opened: _Opened,
+    features: Iterable[Hashable] | None,
+    grids: Grids,
+    weights: Any,
+) -> dict[Hashable, Curve]:
+    wanted = [features] if isinstance(features, str | int) else features
+    wanted = list(opened.feature_of if wanted is None else wanted)
+    if unknown := [label for label in [*wanted, *grids] if label not in opened.feature_of]:
+        raise InputError(
+            f"The model reads no {listing(unknown)}. Choose from {listing(opened.feature_of, 20)}."
+        )
+    effects = Effects(opened.model.shape, opened.X, _weights(weights, len(opened.X)))
+    curves = {}
+    for label in wanted:
+        column = opened.X[opened.feature_of[label]]
+        if label in grids:
+            grid = given_grid(grids[label], column)
+        else:
+            grid = with_missing(default_grid(column, effects.weights), column)
+        curves[label] = method(effects, opened.feature_of[label], grid)
+    return curves
+
+
+def _in_given_order(result: ShapleyValues, opened: _Opened) -> ShapleyValues:
+    position = {feature: at for at, feature in enumerate(result.features)}
+    order = [position.get(opened.feature_of.get(label, ""), -1) for label in opened.given]
+
+    def arranged(values: np.ndarray) -> np.ndarray:
+        return np.pad(values, ((0, 0), (0, 1), (0, 0)))[:, order]
+
+    return result.replace(
+        features=[str(label) for label in opened.given],
+        values=arranged(result.values),
+        errors=None if result.errors is None else arranged(result.errors),
+    )

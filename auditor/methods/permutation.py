@@ -5,7 +5,7 @@ difference counts in the interval for the row that receives the value and for th
 it. The interval holds for this fitted model; a refit would vary more.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -46,17 +46,11 @@ class Shuffler:
 
 
 def permutation_importance(
-    shuffler: Shuffler,
-    repeats: int,
-    rng: np.random.Generator,
-    advance: Callable[[float], None] = lambda share: None,
+    shuffler: Shuffler, repeats: int, rng: np.random.Generator
 ) -> PermutationImportance:
     features = list(shuffler.sample.X.columns)
     donors = shuffler.donors(repeats, rng)
-    rises = []
-    for feature in features:
-        rises.append(shuffler.rise([feature], donors))
-        advance(len(rises) / len(features))
+    rises = [shuffler.rise([feature], donors) for feature in features]
     return PermutationImportance(
         features=features,
         mean=np.array([rise.value for rise in rises]),

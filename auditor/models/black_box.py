@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 
 import numpy as np
 import pandas as pd
 
+from auditor.models.coalitions import solve_games
 from auditor.models.shape import Attribution, Rows, Shape, every_value, mix
 
 BATCH_CELLS = 2_000_000
@@ -22,7 +23,7 @@ class BlackBox(Shape):
     """Runs the batches, such as on a cluster. Without one they run here, one after another."""
     coalitions: int | None = None
     """Per background row. Forces Kernel SHAP where there are few enough features to enumerate."""
-    seed: int = 0
+    rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
     name = "black_box"
 
     def on(self, X: pd.DataFrame) -> Rows:
@@ -31,9 +32,7 @@ class BlackBox(Shape):
     def shapley(
         self, X: pd.DataFrame, background: pd.DataFrame, weights: np.ndarray
     ) -> Attribution:
-        from auditor.models.coalitions import solve_games
-
-        return solve_games(self, X, background, weights)
+        return solve_games(self.predict, X, background, weights, self.coalitions, self.rng)
 
     def predict(
         self, rows: int, width: int, build: Callable[[np.ndarray], pd.DataFrame]

@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from auditor.data.sample import take
 from auditor.results.model import ShapeName
 
 
@@ -58,6 +59,16 @@ class Shape(ABC):
         self, X: pd.DataFrame, background: pd.DataFrame, weights: np.ndarray
     ) -> Attribution:
         """Interventional Shapley values against all background rows, by their weights."""
+
+    def shapley_by_part(
+        self,
+        X: pd.DataFrame,
+        background: pd.DataFrame,
+        weights: np.ndarray,
+        parts: list[np.ndarray],
+    ) -> list[Attribution]:
+        """Shapley values against each part of the background, given by its row numbers."""
+        return [self.shapley(X, take(background, part), weights[part]) for part in parts]
 
     def partners(self) -> dict[str, set[str]] | None:
         """For each feature, those that the structure lets it interact with. None if unknown."""

@@ -7,12 +7,14 @@ from auditor.results.model import ModelFacts
 PARTS = ("title", "message", "stake", "question", "caption", "axis")
 
 
-def words_of(finding: Finding, model: ModelFacts, target: str, html: bool) -> dict[str, str]:
+def words_of(
+    finding: Finding, model: ModelFacts, target: str, html: bool, folder: str | None = None
+) -> dict[str, str]:
     """Each part is a macro of the template; a part that it does not define is empty.
 
     The template sees `features`, `severity`, `model`, `target`, and the finding's numbers as `n`.
     """
-    template = environment(html).get_template(f"findings/{finding.code}.j2")
+    template = environment(html, folder).get_template(f"findings/{finding.code}.j2")
     module = template.make_module(
         {
             "features": finding.features,

@@ -1,6 +1,10 @@
 """Write numbers as readers see them: three significant digits."""
 
 import math
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+
+from auditor.results.base import Estimate
 
 NOT_AVAILABLE = "n/a"
 
@@ -25,6 +29,11 @@ def signed(value: float) -> str:
     return f"+{number(value)}" if value > 0 else number(value)
 
 
+def interval(estimate: Estimate, shares: bool = False) -> str:
+    write = percent if shares else number
+    return f"{write(estimate.low)} to {write(estimate.high)}"
+
+
 def percent(share: float | None) -> str:
     """Never rounds to 0% or 100% what is not quite none or all."""
     if share is None or math.isnan(share):
@@ -39,3 +48,31 @@ def percent(share: float | None) -> str:
 
 def count(value: float) -> str:
     return f"{value:,.0f}"
+
+
+def position(value: float, kind: str, digits: int = 4) -> str:
+    """A value of a column. Whole numbers such as years keep all their digits."""
+    if kind == "date":
+        moment = datetime.fromtimestamp(0, UTC) + timedelta(days=value)
+        return f"{moment:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
+    if value == round(value) and abs(value) < 1e15:
+        return f"{value:{',' if abs(value) >= 1e4 else ''}.0f}".replace("-", "−")
+    text = number(value, digits)
+    return text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
+
+
+def tick_labels(ticks: Iterable[float]) -> list[str]:
+    """Short labels for evenly spaced ticks, with just the digits that tell them apart."""
+    ticks = list(ticks)
+    size = max(map(abs, ticks), default=0)
+    step = ticks[1] - ticks[0] if len(ticks) > 1 else size or 1
+    unit, suffix = 1.0, ""
+    if size >= 1e12 or 0 < size < 1e-4:
+        exponent = math.floor(math.log10(size))
+        unit, suffix = 10.0**exponent, f"e{exponent}"
+    for large, letter in ((1e3, "k"), (1e6, "M"), (1e9, "bn")):
+        if 1e4 <= size < 1e12 and size >= large and step >= large / 10:
+            unit, suffix = large, letter
+    decimals = max(-math.floor(math.log10(step / unit) + 1e-6), 0)
+    texts = [f"{t / unit:.{decimals}f}{suffix}" if abs(t) > step * 1e-6 else "0" for t in ticks]
+    return [text.replace("-", "−") for text in texts]

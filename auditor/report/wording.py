@@ -1,7 +1,12 @@
 """The Jinja environments. The same wording renders as HTML for reports and as plain text."""
 
+import mimetypes
+import re
+from base64 import b64encode
 from collections.abc import Iterable
 from functools import lru_cache
+from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -11,7 +16,9 @@ from auditor.report import numbers
 
 
 @lru_cache
-def environment(html: bool) -> jinja2.Environment:
+def environment(html: bool, folder: str | None = None) -> jinja2.Environment:
+    """Files in the user's `folder` win over ours, which they can extend as `auditor/<name>`."""
+
     def name(column: Any) -> str:
         """Set a column or a level apart from the sentence around it."""
         return Markup('<span class="name">{}</span>').format(column) if html else f"`{column}`"
@@ -23,8 +30,21 @@ def environment(html: bool) -> jinja2.Environment:
         text = Markup if html else str
         return text(" and ").join(filter(None, [text(", ").join(items[:-1]), *items[-1:]]))
 
+    ours = jinja2.PackageLoader("auditor_templates", "")
+    theirs = [jinja2.FileSystemLoader(folder)] if folder else []
+
+    def embed(file: str) -> str:
+        """A file of the templates as a data URI, so that the report stays one file."""
+        own = Path(folder or "", file)
+        content = (
+            own if folder and own.exists() else files("auditor_templates") / file
+        ).read_bytes()
+        kind = mimetypes.guess_type(file)[0] or "application/octet-stream"
+        return f"data:{kind};base64,{b64encode(content).decode()}"
+
     jinja = jinja2.Environment(
-        loader=jinja2.PackageLoader("auditor_templates", ""),
+        loader=jinja2.ChoiceLoader([*theirs, ours, jinja2.PrefixLoader({"auditor": ours})]),
+        extensions=["jinja2.ext.do"],
         autoescape=html,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -37,5 +57,17 @@ def environment(html: bool) -> jinja2.Environment:
         "signed": numbers.signed,
         "percent": numbers.percent,
         "count": numbers.count,
+        "position": numbers.position,
+        "interval": numbers.interval,
+        "upper_first": lambda text: text[:1].upper() + text[1:],
+        "markdown": markdown_text,
     }
+    jinja.globals |= {"embed": embed, "zip": zip}
     return jinja
+
+
+def markdown_text(text: Any) -> str:
+    """Plain text as Markdown that shows just that text. Names in backticks stay code."""
+    parts = re.split(r"(`[^`]+`(?!`))", " ".join(str(text).split()))
+    parts[::2] = [re.sub(r"[\\`*_\[\]<>&|~#$!@:]", r"\\\g<0>", part) for part in parts[::2]]
+    return "".join(parts)

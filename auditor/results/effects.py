@@ -32,7 +32,9 @@ class Effect(Result):
     feature: str
     partial_dependence: Curve | None
     accumulated_local_effects: Curve | None
+    span: tuple[float, float] | None = None
+    """The 1st and 99th percentile of an ordered column, as positions."""
     withheld_levels: int = 0
     """Levels left out because they are rare or too many."""
     note: str | None = None
-    """Why a curve is absent: "constant" or "identifier"."""
+    """Why there is no curve: "constant", "identifier" or "rare levels"."""

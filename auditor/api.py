@@ -1,0 +1,210 @@
+"""The audit as users call it, and its result."""
+
+import platform
+import sys
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from html import escape
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from auditor.battery import Battery, Progress
+from auditor.data.columns import Expected
+from auditor.data.labels import find_class
+from auditor.data.table import TableSource, sha256_of
+from auditor.errors import InputError, listing
+from auditor.methods.comparison import Entrant
+from auditor.models.model import Model
+from auditor.models.predictor import cannot_predict
+from auditor.prepare import Prepared, prepare
+from auditor.report import files, summary
+from auditor.report.files import Saved, Verification, verify
+from auditor.report.html import render_page
+from auditor.report.pdf import warm_up
+from auditor.report.rerun import differences
+from auditor.results.findings import SEVERITIES, Finding
+from auditor.results.provenance import DataSource, ModelSource, Provenance
+from auditor.results.record import AuditRecord, Feature, Status
+from auditor.results.settings import Settings
+from auditor.threads import limit_jobs
+
+__all__ = [
+    "Audit",
+    "Challenger",
+    "Saved",
+    "Verification",
+    "audit",
+    "differences",
+    "verify",
+    "warm_up",
+]
+
+LIBRARIES = "numpy pandas scipy sklearn numba xgboost lightgbm catboost statsmodels pygam mlflow"
+
+
+@dataclass(frozen=True)
+class Audit:
+    """The record of one audit. It can save itself, and shows its report in a notebook."""
+
+    record: AuditRecord
+
+    @property
+    def status(self) -> Status:
+        return self.record.status
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self.record.findings
+
+    @property
+    def features(self) -> list[Feature]:
+        return self.record.features
+
+    @property
+    def complete(self) -> bool:
+        return self.record.complete
+
+    def passes(self, fail_on: Literal["warning", "critical"]) -> bool:
+        """Whether no unwaived finding is this severe. An incomplete audit never passes."""
+        failing = SEVERITIES[: SEVERITIES.index(fail_on) + 1]
+        found = [finding.severity for finding in self.record.open_findings]
+        return self.complete and not any(severity in failing for severity in [*found, self.status])
+
+    def metrics(self) -> dict[str, float]:
+        return summary.metrics(self.record)
+
+    def headline(self) -> str:
+        return summary.headline(self.record)
+
+    def markdown(self, link: str | None = None) -> str:
+        """A short summary for a pull request or a CI page."""
+        return summary.markdown(self.record, link)
+
+    def html(self) -> str:
+        return render_page(self.record).standalone()
+
+    def save(self, folder: str | Path, pdf: bool = True) -> Saved:
+        """Write report.html, report.pdf and audit.json. Without Pango, all but the PDF."""
+        return files.save(self.record, Path(folder), pdf)
+
+    def _repr_html_(self) -> str:
+        return (
+            f'<iframe srcdoc="{escape(self.html())}" sandbox="allow-scripts" title="Model audit" '
+            'style="width: 100%; height: 48em; border: 0"></iframe>'
+        )
+
+    def __repr__(self) -> str:
+        return f"<Audit {self.record.id}: {self.status}, {len(self.findings)} findings>"
+
+
+@dataclass(frozen=True)
+class Challenger:
+    model: Any
+    source: ModelSource
+    signature: Sequence[Expected] | None = None
+
+
+def audit(
+    model: Any,
+    data: TableSource | None = None,
+    target: Any = None,
+    *,
+    train: TableSource | None = None,
+    compare: Sequence[Any] = (),
+    config: str | Path | None = None,
+    signature: Sequence[Expected] | None = None,
+    provenance: Provenance | None = None,
+    progress: Progress | None = None,
+    executor: Executor | None = None,
+    jobs: int | None = None,
+    **settings: Any,
+) -> Audit:
+    """Run the whole battery on a fitted model, or on a function from a DataFrame to an array.
+
+    `data` holds the held-out rows and `train` the training rows, each as a DataFrame or a file;
+    one of them is enough. `compare` lists other models to show beside this one. `settings` are
+    those of audit.toml, and win over the file named by `config`.
+    """
+    chosen = Settings.load(config, target=None if target is None else str(target), **settings)
+    tables = [table for table in (data, train) if table is not None]
+    if not tables:
+        raise InputError("There is no data to audit on. Give held-out rows, training rows or both.")
+    if chosen.background == "train" and train is None:
+        raise InputError(
+            'The background is set to "train", but there are no training rows. Give them.'
+        )
+    challengers = [_as_challenger(other, at) for at, other in enumerate(compare, 1)]
+    with limit_jobs(jobs):
+        ours = prepare(model, tables[0], None if data is None else train, chosen, signature)
+        audited = _model_of(ours, executor)
+        entrants = [_entrant(other, tables[0], ours, executor) for other in challengers]
+        provenance = provenance or Provenance(model=ModelSource(name=audited.facts().estimator))
+        provenance = _completed(provenance, ours, data, train).replace(
+            compared=[other.source for other in challengers], target_inferred=chosen.target is None
+        )
+        battery = Battery(audited, ours.data, ours.train, entrants, ours.settings, provenance)
+        record = battery.run(progress or (lambda step, share: None))
+    return Audit(summary.with_messages(record))
+
+
+def _model_of(prepared: Prepared, executor: Executor | None) -> Model:
+    background = None if prepared.train is None else prepared.train.X
+    model = Model.of(prepared.predictor, prepared.data.X, background, executor)
+    try:  # A model that fails on the rows as they are is bad input, not a failed step.
+        if model.shape.name == "black_box":
+            model.shape.on(prepared.data.X).predict()
+    except Exception as error:
+        raise cannot_predict(error) from error
+    return model
+
+
+def _as_challenger(other: Any, number: int) -> Challenger:
+    named = Challenger(other, ModelSource(name=f"challenger {number}"))
+    return other if isinstance(other, Challenger) else named
+
+
+def _entrant(
+    other: Challenger, data: TableSource, ours: Prepared, executor: Executor | None
+) -> Entrant:
+    task, classes = ours.predictor.task, ours.predictor.classes
+    settings = ours.settings.replace(positive=classes[-1] if task == "binary" else None)
+    try:
+        theirs = prepare(other.model, data, None, settings, other.signature)
+        found = [find_class(label, theirs.predictor.classes) for label in classes]
+        if (
+            theirs.predictor.task != task
+            or None in found
+            or len(found) != len(theirs.predictor.classes)
+        ):
+            raise InputError(
+                f"It predicts {listing(theirs.predictor.outputs)}, and the audited model "
+                f"{listing(ours.predictor.outputs)}. Compare models of the same outcome."
+            )
+        y = np.array(found)[ours.data.y] if classes else ours.data.y
+        if not np.array_equal(y, theirs.data.y):
+            raise InputError("A different sample of rows was drawn for it. Give fewer rows.")
+        return Entrant(_model_of(theirs, executor), replace(theirs.data, weights=ours.data.weights))
+    except InputError as error:
+        raise InputError(f"Cannot compare with {other.source.name}. {error}") from error
+
+
+def _completed(
+    provenance: Provenance, prepared: Prepared, data: TableSource | None, train: TableSource | None
+) -> Provenance:
+    given = {"data": data, "train": train}
+    roles = [role for role, table in given.items() if table is not None]
+    sources: dict[str, DataSource | None] = dict.fromkeys(given)
+    for role, rows in zip(roles, prepared.rows_read, strict=True):
+        table = given[role]
+        location = str(table) if isinstance(table, str | Path) else None
+        source = getattr(provenance, role) or DataSource(location=location)
+        sources[role] = source.replace(sha256=sha256_of(table), rows=rows)
+    loaded = {
+        name: sys.modules[name].__version__ for name in LIBRARIES.split() if name in sys.modules
+    }
+    versions = {"mlflow-auditor": version("mlflow-auditor"), "python": platform.python_version()}
+    return provenance.replace(**sources, versions=versions | loaded | provenance.versions)

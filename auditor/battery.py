@@ -1,0 +1,347 @@
+"""The fixed order of steps. Each ends as done, not applicable or failed; none vanishes."""
+
+import logging
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import cached_property
+from secrets import token_hex
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from auditor.checks.artifacts import check_artifacts
+from auditor.checks.context import Context
+from auditor.checks.correlation import check_correlation
+from auditor.checks.extrapolation import check_extrapolation
+from auditor.checks.leakage import check_leakage
+from auditor.data.background import background_source
+from auditor.data.columns import describe_columns
+from auditor.data.display import Display
+from auditor.data.sample import Sample, draw_by_weight, stream, take
+from auditor.errors import NotApplicable
+from auditor.methods.cases import plotted_points, telling_cases
+from auditor.methods.class_reliance import class_reliance
+from auditor.methods.comparison import Entrant, compare_models
+from auditor.methods.conditional_shapley import compare_value_functions
+from auditor.methods.effects import Effects
+from auditor.methods.feature_effects import ICE_ROWS, describe_effect
+from auditor.methods.interactions import Friedman, measure_interactions
+from auditor.methods.performance import Predictions, measure_performance
+from auditor.methods.permutation import Shuffler, permutation_importance
+from auditor.methods.rivals import allowance_of, fit_rivals
+from auditor.methods.shapley import Drawn, draw_rows, summarise_shapley
+from auditor.methods.sizes import plan_sizes
+from auditor.methods.subgroups import describe_subgroups
+from auditor.methods.summaries import summarise
+from auditor.models.black_box import BlackBox
+from auditor.models.model import Model
+from auditor.results.findings import SEVERITIES, Finding
+from auditor.results.provenance import Provenance
+from auditor.results.record import AuditRecord, Feature, Step, status_of
+from auditor.results.settings import Settings
+
+Progress = Callable[[str, float], None]
+Needed = TypeVar("Needed")
+
+STEPS = (
+    "performance",
+    "summaries",
+    "permutation",
+    "effects",
+    "shapley",
+    "conditional_shapley",
+    "interactions",
+    "correlation",
+    "leakage",
+    "extrapolation",
+    "artifacts",
+    "rivals",
+    "class_reliance",
+    "comparison",
+    "subgroups",
+)
+LEADING_FEATURES = 5
+
+
+class Battery:
+    """Each step is the method of its name. It adds to the record, and returns the rows it used."""
+
+    def __init__(
+        self,
+        model: Model,
+        data: Sample,
+        train: Sample | None,
+        challengers: Sequence[Entrant],
+        settings: Settings,
+        provenance: Provenance,
+    ) -> None:
+        self.model, self.data, self.train, self.settings = model, data, train, settings
+        self.challengers = challengers
+        self.explained_model = model.on_response_scale() if settings.scale == "response" else model
+        self.source, self.eligible = background_source(data, train, settings)
+        self.sizes = plan_sizes(self.explained_model, len(data), len(self.eligible), settings)
+        self.shuffler: Shuffler | None = None
+        private = [*settings.identifiers, *filter(None, [settings.group])]
+        self.columns = describe_columns(data.X, private)
+        self.displays = {
+            name: Display(column, data.X[name], data.weights)
+            for name, column in self.columns.items()
+        }
+        created = datetime.now(UTC).replace(microsecond=0)
+        self.record = AuditRecord(
+            id=f"{created:%Y%m%dT%H%M%SZ}-{token_hex(3)}",
+            created=created,
+            status="incomplete",
+            held_out=provenance.data is not None,
+            findings=[],
+            features=[],
+            steps=[],
+            sizes=self.sizes,
+            model=model.facts().replace(scale=self.explained_model.predictor.scale),
+            provenance=provenance,
+            settings=settings,
+        )
+
+    def run(self, progress: Progress) -> AuditRecord:
+        steps = [self._attempt(name, progress) for name in STEPS]
+        findings = sorted(map(self._with_waiver, self.record.findings), key=_worst_first)
+        status = status_of(findings, steps, self.record.held_out)
+        return self.record.replace(
+            steps=steps, findings=findings, features=self._features(), status=status
+        )
+
+    def _attempt(self, name: str, progress: Progress) -> Step:
+        step = Step(name=name, status="failed", reason="interrupted", seed=self.settings.seed)
+        if self.record.interrupted:
+            return step
+        try:
+            progress(name, STEPS.index(name) / len(STEPS))
+            rows = getattr(self, name)(stream(self.settings.seed, name))
+        except NotApplicable as reason:
+            return step.replace(status="not_applicable", reason=str(reason))
+        except KeyboardInterrupt:
+            self._add(interrupted=True)
+            return step
+        except Exception as error:
+            logging.getLogger(__name__).debug("The step %s failed.", name, exc_info=True)
+            return step.replace(reason=_without_values(error, self.columns))
+        explains = name in ("effects", "shapley", "conditional_shapley", "interactions")
+        route = (self.explained_model if explains else self.model).shape.name
+        return step.replace(status="done", reason=None, route=route, rows=rows)
+
+    def performance(self, rng: np.random.Generator) -> int:
+        self._add(performance=measure_performance(self.model, self.data, self.train, rng))
+        return len(self.data)
+
+    def summaries(self, rng: np.random.Generator) -> int:
+        self._add(summaries=summarise(self.model, self.data, self.columns))
+        return len(self.data)
+
+    def permutation(self, rng: np.random.Generator) -> int:
+        rows = plan_sizes(self.model, len(self.data), 1, self.settings).permutation_rows
+        shuffler = Shuffler(self.model.for_losses(self.data), self.data.at_most(rows, rng))
+        shuffles = stream(self.settings.seed, "shuffles")
+        importance = permutation_importance(shuffler, self.settings.repeats, shuffles)
+        self._add(importance=importance, sizes=self.record.sizes.replace(permutation_rows=rows))
+        self.shuffler = shuffler
+        return rows
+
+    def effects(self, rng: np.random.Generator) -> int:
+        ice = take(self.data.X, np.unique(draw_by_weight(self.data.weights, ICE_ROWS, rng)))
+        ice_rows = self.explained_model.shape.on(ice)
+        self._add(
+            effects=[
+                describe_effect(self._effects, ice_rows, len(ice), self.displays[name])
+                for name in self._plotted
+            ]
+        )
+        return len(self._effects.X)
+
+    def shapley(self, rng: np.random.Generator) -> int:
+        model, (explained, background) = self.explained_model, self._drawn
+        if isinstance(model.shape, BlackBox):
+            model = replace(model, shape=replace(model.shape, rng=rng))
+        from_train = self.source is self.train or not self.record.held_out
+        shapley = summarise_shapley(model, explained, background, from_train)
+        outcomes = None
+        if model.predictor.task == "regression":
+            outcomes = self._display(pd.Series(self.data.y, name=self.settings.target))
+        cases = telling_cases(
+            self.model.for_losses(self.data),
+            explained.sample,
+            shapley.values,
+            self.displays,
+            outcomes,
+            self.settings.exact_values,
+        )
+        points = plotted_points(explained.X, {name: self.displays[name] for name in self._plotted})
+        self._add(shapley=shapley.replace(cases=cases, points=points))
+        return len(explained.X)
+
+    def conditional_shapley(self, rng: np.random.Generator) -> int:
+        if self.settings.value_function != "conditional":
+            raise NotApplicable("it was not asked for")
+        values, budget = _need(self.record.shapley).values, self.settings.prediction_budget
+        compared = compare_value_functions(self.explained_model, *self._drawn, values, budget, rng)
+        self._add(conditional_shapley=compared)
+        return compared.rows
+
+    def interactions(self, rng: np.random.Generator) -> int:
+        shape, few = self.explained_model.shape, self.data.at_most(self.sizes.interaction_rows, rng)
+        self._add(
+            interactions=measure_interactions(
+                shape,
+                Friedman(shape, few.X, few.weights),
+                self._plotted[: self.sizes.interaction_features],
+                self._effects,
+                self._drawn[0].X,
+                _need(self.record.shapley).values,
+                [name for name in self._plotted if not self.columns[name].identifier],
+            )
+        )
+        return len(few)
+
+    def correlation(self, rng: np.random.Generator) -> int:
+        dependence, findings = check_correlation(self._context)
+        self._add(findings, dependence=dependence)
+        return dependence.rows
+
+    def leakage(self, rng: np.random.Generator) -> int:
+        kinds, findings = check_leakage(self._context, self.record.dependence)
+        self._add(findings, leakage=kinds)
+        return len(self.data)
+
+    def extrapolation(self, rng: np.random.Generator) -> int:
+        extrapolation, findings = check_extrapolation(self._context, self.record.effects)
+        self._add(findings, extrapolation=extrapolation)
+        return len(self.data)
+
+    def artifacts(self, rng: np.random.Generator) -> int:
+        self._add(check_artifacts(self._context, self.record.performance, self.record.effects))
+        return len(self.data)
+
+    def rivals(self, rng: np.random.Generator) -> int:
+        if self.train is None:
+            raise NotApplicable("it needs both training rows and held-out rows")
+        leading = self._ranked[:LEADING_FEATURES]
+        clusters = self.record.dependence.clusters if self.record.dependence else []
+        units = [[name] for name in leading]
+        units += [c.features for c in clusters if not set(c.features).isdisjoint(leading)]
+        shuffler, allowance = _need(self.shuffler), self._allowance
+        donors = shuffler.donors(self.settings.repeats, stream(self.settings.seed, "shuffles"))
+        rivals = fit_rivals(shuffler, self.train, self._ranked, units, allowance, donors, rng)
+        self._add(rivals=rivals)
+        return rivals.rows
+
+    def class_reliance(self, rng: np.random.Generator) -> int:
+        sample, leading = _need(self.shuffler).sample, self._ranked[: 2 * LEADING_FEATURES]
+        self._add(class_reliance=class_reliance(self.model, sample, leading, self._allowance))
+        return len(sample)
+
+    def comparison(self, rng: np.random.Generator) -> int:
+        if not self.challengers:
+            raise NotApplicable("no other model was given")
+        entrants = [Entrant(self.model, self.data), *self.challengers]
+        self._add(comparison=compare_models(entrants, self._ranked, self.displays, self.settings))
+        return len(self.data)
+
+    def subgroups(self, rng: np.random.Generator) -> int:
+        if self.data.others is None:
+            raise NotApplicable("no column was declared sensitive")
+        predictions = Predictions.of(self.model.for_losses(self.data), self.data)
+        displays = [self._display(self.data.others[name]) for name in self.settings.sensitive]
+        task = self.model.predictor.task
+        self._add(subgroups=[describe_subgroups(predictions, task, d, rng) for d in displays])
+        return len(self.data)
+
+    def _add(self, findings: Sequence[Finding] = (), **results: Any) -> None:
+        self.record = self.record.replace(findings=[*self.record.findings, *findings], **results)
+
+    def _display(self, values: pd.Series) -> Display:
+        column = describe_columns(values.to_frame(), self.settings.identifiers)[values.name]
+        return Display(column, values, self.data.weights)
+
+    @property
+    def _ranked(self) -> list[str]:
+        importance = self.record.importance
+        if importance is None:
+            return list(self.columns)
+        return [importance.features[at] for at in np.argsort(-importance.mean, kind="stable")]
+
+    @cached_property
+    def _plotted(self) -> list[str]:
+        """A feature that harms the loss moves predictions too, so size decides which are drawn."""
+        importance, by_size = self.record.importance, self._ranked
+        if importance:
+            by_size = sorted(by_size, key=lambda name: -abs(importance.of(name).value))
+        return [name for name in self._ranked if name in by_size[: self.settings.plotted_features]]
+
+    @cached_property
+    def _effects(self) -> Effects:
+        rows = self.data.at_most(self.sizes.effect_rows, stream(self.settings.seed, "effect rows"))
+        return Effects(self.explained_model.shape, rows.X, rows.weights)
+
+    @cached_property
+    def _drawn(self) -> tuple[Drawn, Drawn]:
+        sizes, rng = self.sizes, stream(self.settings.seed, "explained rows")
+        return draw_rows(
+            self.data, self.source, self.eligible, sizes.explained_rows, sizes.background_rows, rng
+        )
+
+    @cached_property
+    def _context(self) -> Context:
+        return Context(
+            model=self.model,
+            data=self.data,
+            train=self.train,
+            held_out=self.record.held_out,
+            columns=self.columns,
+            settings=self.settings,
+            shuffler=self.shuffler,
+            importance=self.record.importance,
+        )
+
+    @property
+    def _allowance(self) -> float:
+        return allowance_of(_need(self.record.performance), self.settings.rival_tolerance)
+
+    def _with_waiver(self, finding: Finding) -> Finding:
+        today = self.record.created.date()
+        waivers = [
+            w for w in self.settings.waivers if w.finding == finding.id and w.expires >= today
+        ]
+        return finding.replace(waiver=next(iter(waivers), None))
+
+    def _features(self) -> list[Feature]:
+        partners = self.explained_model.shape.partners()
+        importance, shapley = self.record.importance, self.record.shapley
+        return [
+            Feature(
+                **dict(self.columns[name]),
+                additive=None if partners is None else not partners[name],
+                importance=importance.of(name).value if importance else None,
+                mean_abs_shapley=shapley.of(name).value if shapley else None,
+            )
+            for name in self._ranked
+        ]
+
+
+def _need(result: Needed | None) -> Needed:
+    if result is None:
+        raise RuntimeError("a step that it builds on failed")
+    return result
+
+
+def _worst_first(finding: Finding) -> tuple[bool, int]:
+    return finding.waiver is not None, SEVERITIES.index(finding.severity)
+
+
+def _without_values(error: Exception, columns: Collection[str]) -> str:
+    """Libraries quote the values that they refuse, and the report travels further than the data."""
+    text = " ".join(str(error).split("Stack trace")[0].split())
+    quoted = r"""'([^']*)'|"([^"]*)"|\[[^\]]*\]|\S*\d{6}\S*|\S+://\S+"""
+    text = re.sub(quoted, lambda hit: hit[0] if (hit[1] or hit[2]) in columns else "…", text)
+    return f"{type(error).__name__}: {text[:300]}"

@@ -1,0 +1,71 @@
+"""The audited model beside its challengers, on the same rows and by the same loss."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from auditor.data.display import Display
+from auditor.data.labels import find_class
+from auditor.data.sample import Sample, stream
+from auditor.methods.feature_effects import place_curve, shown_grid
+from auditor.methods.grids import given_grid
+from auditor.methods.performance import Predictions, measure_performance
+from auditor.methods.permutation import Shuffler, permutation_importance
+from auditor.methods.sizes import plan_sizes
+from auditor.models.model import Model
+from auditor.models.shape import every_value
+from auditor.results.alternatives import Comparison, Contender
+from auditor.results.effects import Curve
+from auditor.results.settings import Settings
+
+COMPARED_CURVES = 6
+CURVE_ROWS = 500
+
+
+@dataclass(frozen=True)
+class Entrant:
+    model: Model
+    data: Sample
+    """The audited rows, in this model's own columns."""
+
+
+def compare_models(
+    entrants: Sequence[Entrant],
+    ranked: Sequence[str],
+    displays: Mapping[str, Display],
+    settings: Settings,
+) -> Comparison:
+    """The audited model comes first. The same streams give every model the same rows and shuffles."""
+    ours, seed = entrants[0], settings.seed
+    loss, outputs = ours.model.predictor.loss, ours.model.predictor.outputs
+    rows = min(plan_sizes(e.model, len(e.data), 1, settings).permutation_rows for e in entrants)
+    shared = [name for name in ranked if all(name in entrant.data.X for entrant in entrants)]
+    grids = {name: grid for name in shared if len(grid := shown_grid(displays[name])) > 1}
+    own_losses = Predictions.of(ours.model.for_losses(ours.data), ours.data).losses
+
+    def contender(entrant: Entrant) -> Contender:
+        model, data = entrant.model.for_losses(entrant.data), entrant.data
+        model = replace(model, predictor=replace(model.predictor, loss=loss))
+        predictions, rng = Predictions.of(model, data), stream(seed, "permutation")
+        few = data.at_most(CURVE_ROWS, stream(seed, "comparison"))
+        prepared = model.shape.on(few.X)
+        order = [find_class(output, model.predictor.outputs) or 0 for output in outputs]
+        curves = []
+        for name, grid in list(grids.items())[:COMPARED_CURVES]:
+            values = given_grid(grid, data.X[name]).to_frame(name)
+            response = model.response(
+                prepared.replaced(values, every_value(values, len(few))), few.offset
+            )
+            means = np.average(response, axis=1, weights=few.weights)[:, order]
+            curves.append(place_curve(Curve(feature=name, grid=grid, values=means), displays[name]))
+        shuffler = Shuffler(model, data.at_most(rows, rng))
+        return Contender(
+            estimator=model.facts().estimator,
+            metrics=measure_performance(model, data, None, rng).metrics,
+            loss_difference=predictions.mean(predictions.losses - own_losses),
+            importance=permutation_importance(shuffler, settings.repeats, stream(seed, "shuffles")),
+            curves=curves,
+        )
+
+    return Comparison(contenders=[contender(entrant) for entrant in entrants])

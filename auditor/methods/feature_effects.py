@@ -1,0 +1,69 @@
+"""One feature's PD, ICE and ALE as a report shows them: rare levels and identifiers withheld."""
+
+import numpy as np
+import pandas as pd
+
+from auditor.data.display import SHOWN_LEVELS, Display
+from auditor.methods.effects import Effects
+from auditor.methods.grids import default_grid, in_own_order, nearest_point, with_missing
+from auditor.models.shape import Rows, every_value
+from auditor.results.effects import Curve, Effect
+
+ICE_ROWS = 40
+
+
+def shown_grid(display: Display) -> pd.Series:
+    if display.column.ordered:
+        points = default_grid(display.values, display.weights)
+    else:
+        points = in_own_order(display.common_levels[:SHOWN_LEVELS])
+    return with_missing(points, display.values)
+
+
+def describe_effect(effects: Effects, ice_rows: Rows, ice_count: int, display: Display) -> Effect:
+    column, feature = display.column, display.column.name
+    grid = shown_grid(display)
+    points = grid.dropna()
+    withheld = 0 if column.ordered else column.distinct - len(points)
+    if len(grid) < 2:
+        constant = column.distinct + (column.missing_share > 0) < 2
+        return Effect(
+            feature=feature,
+            partial_dependence=None,
+            accumulated_local_effects=None,
+            withheld_levels=withheld,
+            note="constant" if constant else "identifier" if column.identifier else "rare levels",
+        )
+    dependence = effects.partial_dependence(feature, grid)
+    ice = ice_rows.replaced(grid.to_frame(feature), every_value(grid, ice_count))
+    local = None
+    if not column.ordered:  # a sample of the rows may lack a level
+        points = points[points.isin(effects.X[feature])]
+    if len(points) > 1 and effects.X[feature].notna().any():
+        local = place_curve(effects.accumulated_local_effects(feature, points), display)
+    return Effect(
+        feature=feature,
+        partial_dependence=place_curve(dependence.replace(ice=ice), display),
+        accumulated_local_effects=local,
+        span=_span(display) if column.ordered and len(points) else None,
+        withheld_levels=withheld,
+    )
+
+
+def place_curve(curve: Curve, display: Display) -> Curve:
+    grid = pd.Series(curve.grid, dtype=display.values.dtype)
+    nearest = nearest_point(grid, display.values)
+    shares = np.bincount(nearest + 1, display.weights, len(grid) + 1)[1:] / display.weights.sum()
+    if display.column.ordered:
+        return curve.replace(positions=display.positions(grid), shares=shares)
+    labels = [None if pd.isna(level) else str(level) for level in grid]
+    return curve.replace(labels=labels, shares=shares)
+
+
+def _span(display: Display) -> tuple[float, float]:
+    positions = display.positions(display.values)
+    present = np.isfinite(positions)
+    low, high = np.quantile(
+        positions[present], [0.01, 0.99], weights=display.weights[present], method="inverted_cdf"
+    )
+    return float(low), float(high)

@@ -1,0 +1,112 @@
+"""Could another model do without a feature? Fit the same cheap rival with and without it.
+
+The reliance of the rivals that are as good as the audited model spans a range. It lies inside the
+range over all good models (Fisher, Rudin and Dominici 2019), and is not that range.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from auditor.data.sample import Sample
+from auditor.methods.bins import Binned, Binning
+from auditor.methods.cheap_model import Booster, Targets, boost
+from auditor.methods.intervals import mean_estimate
+from auditor.methods.losses import row_losses
+from auditor.methods.permutation import Shuffler
+from auditor.results.alternatives import Replacement, Rivals
+from auditor.results.performance import Performance
+from auditor.threads import map_threads
+
+TRAINING_ROWS = 8_000
+RIVAL_FEATURES = 40
+ROUNDS, RATE = 50, 0.3
+
+
+def allowance_of(performance: Performance, tolerance: float) -> float:
+    """A share of the loss, or of the gain over the baseline if that is less.
+
+    By the loss alone, the baseline itself would be as good as a weak model.
+    """
+    return tolerance * max(min(performance.loss.model.value, performance.gain.value), 0.0)
+
+
+@dataclass(frozen=True)
+class _Rival:
+    booster: Booster
+    inputs: Binned
+    """The audited rows, in the columns that this rival reads."""
+    sample: Sample
+
+    def losses(self, shuffled: Sequence[str] = (), donors: np.ndarray | None = None) -> np.ndarray:
+        codes = self.inputs.codes
+        if shuffled:
+            codes = np.where(np.isin(self.inputs.names, shuffled), codes[donors], codes)
+        response = self.booster.predict(replace(self.inputs, codes=codes), self.sample.offset)
+        return row_losses(self.booster.loss, self.sample.y, response)
+
+    def loss(self, shuffled: Sequence[str] = (), donors: np.ndarray | None = None) -> float:
+        return np.average(self.losses(shuffled, donors), weights=self.sample.weights)
+
+    def reliance(self, features: Sequence[str], donors: np.ndarray) -> float:
+        if set(features).isdisjoint(self.inputs.names):
+            return 0.0
+        return self.loss(features, donors) - self.loss()
+
+
+def fit_rivals(
+    shuffler: Shuffler,
+    train: Sample,
+    ranked: Sequence[str],
+    units: Sequence[Sequence[str]],
+    allowance: float,
+    donors: np.ndarray,
+    rng: np.random.Generator,
+) -> Rivals:
+    """`units` are the features and clusters to leave out in turn, `donors` the audit's shuffles."""
+    predictor, sample = shuffler.model.predictor, shuffler.sample
+    if sample.offset is not None and train.offset is not None:
+        sample, train = (replace(s, offset=predictor.sign * s.offset) for s in (sample, train))  # type: ignore[operator]
+    train = train.at_most(TRAINING_ROWS, rng)
+    features = list(dict.fromkeys([*ranked[:RIVAL_FEATURES], *(f for unit in units for f in unit)]))
+    binning = Binning.of(train.X[features])
+    learned, audited = binning.apply(train.X), binning.apply(sample.X)
+    targets = Targets.of(train, predictor.loss, len(predictor.classes))
+
+    def fit(without: Sequence[str]) -> _Rival:
+        kept = [name for name in features if name not in without]
+        booster = boost(learned.select(kept), targets, ROUNDS, RATE)
+        return _Rival(booster, audited.select(kept), sample)
+
+    full, *reduced = rivals = map_threads(fit, [(), *units])
+    model_loss, full_losses = shuffler.losses @ shuffler.shares, full.losses()
+    good = [rival for rival in rivals if rival.loss() <= model_loss + allowance]
+    replacements = []
+    for unit, rival in zip(units, reduced, strict=True):
+        rise = mean_estimate(rival.losses() - full_losses, sample.weights, sample.groups)
+        own = shuffler.rise(unit, donors).value
+        reliances = [own, *(other.reliance(unit, donors[0]) for other in good)]
+        # A rival that never learned to use the features loses nothing without them, and proves
+        # nothing: the one without them must be as good as the audited model too.
+        replaceable = rise.high <= allowance and any(rival is other for other in good)
+        replacements.append(
+            Replacement(
+                features=list(unit),
+                rise=rise,
+                replaceable=replaceable,
+                reliance=own,
+                lowest=min(reliances),
+                highest=max(reliances),
+            )
+        )
+    return Rivals(
+        allowance=allowance,
+        model_loss=model_loss,
+        rival_loss=full.loss(),
+        as_good=len(good),
+        fitted=len(rivals),
+        replacements=replacements,
+        training_rows=len(train),
+        rows=len(sample),
+    )

@@ -1,0 +1,78 @@
+"""Performance by the groups of a sensitive column, and the features that stand in for it."""
+
+import numpy as np
+import pandas as pd
+
+from auditor.data.columns import COMMON_LEVEL_ROWS
+from auditor.data.display import SHOWN_LEVELS, Display, text_of
+from auditor.data.sample import take
+from auditor.methods.association import associations
+from auditor.methods.bins import binned, coarse
+from auditor.methods.cheap_model import draw_folds
+from auditor.methods.grids import in_own_order
+from auditor.methods.intervals import mean_estimate, share_estimate
+from auditor.methods.performance import Predictions
+from auditor.methods.predictability import predict_column
+from auditor.results.model import Task
+from auditor.results.subgroups import Subgroup, Subgroups
+
+BANDS = 5
+PROXY_ROWS = 5_000
+PROXY_STRENGTH = 0.2
+
+
+def describe_subgroups(
+    predictions: Predictions, task: Task, display: Display, rng: np.random.Generator
+) -> Subgroups:
+    name, sample = display.column.name, predictions.sample
+    members = {
+        label: rows for label, rows in _members(display).items() if len(rows) >= COMMON_LEVEL_ROWS
+    }
+    few = sample.at_most(PROXY_ROWS, rng)
+    assert few.others is not None
+    others = few.X.drop(columns=name, errors="ignore")
+    pairs = associations(others.assign(**{name: few.others[name]}), few.weights)
+    inputs, folds = (
+        binned(others[pairs.predictors(name, 30)]),
+        draw_folds(len(few), rng, few.groups),
+    )
+    return Subgroups(
+        column=name,
+        is_input=name in sample.X,
+        groups=[_subgroup(label, rows, predictions, task) for label, rows in members.items()],
+        withheld_rows=len(sample) - sum(map(len, members.values())),
+        predicted=predict_column(few.others[name], inputs, few.weights, folds).predictability,
+        stand_ins=pairs.partners(name, PROXY_STRENGTH, 5),
+    )
+
+
+def _members(display: Display) -> dict[str | None, np.ndarray]:
+    values = display.values
+    masks: dict[str | None, pd.Series | np.ndarray] = {}
+    if display.column.ordered and not display.column.identifier:
+        bands = coarse(values, BANDS)
+        for band in np.unique(bands[bands > 0]):
+            ends = values[bands == band].agg(["min", "max"])
+            masks[" to ".join(dict.fromkeys(map(text_of, ends)))] = bands == band
+    else:
+        levels = in_own_order(display.common_levels[:SHOWN_LEVELS])
+        masks = {str(level): values.isin([level]) for level in levels}
+    return {label: np.flatnonzero(mask) for label, mask in (masks | {None: values.isna()}).items()}
+
+
+def _subgroup(
+    label: str | None, rows: np.ndarray, predictions: Predictions, task: Task
+) -> Subgroup:
+    sample, response = predictions.sample, predictions.response[rows]
+    y, weights, groups = sample.y[rows], sample.weights[rows], take(sample.groups, rows)
+    estimate = mean_estimate if task == "regression" else share_estimate
+    loss = mean_estimate(predictions.losses[rows], weights, groups)
+    return Subgroup(
+        label=label,
+        rows=len(rows),
+        loss=loss.replace(low=max(loss.low, 0.0)),
+        observed=estimate(
+            response.argmax(axis=1) == y if task == "multiclass" else y, weights, groups
+        ),
+        predicted=np.average(response.max(axis=1), weights=weights),
+    )

@@ -1,0 +1,27 @@
+"""The charts, drawn with matplotlib as SVG. All their words come from the templates."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import matplotlib
+
+from auditor.report.charts import bars, curves, feature, grid, shapley
+from auditor.report.charts.canvas import STYLE, Canvas
+
+KINDS: dict[str, Callable[..., Canvas]] = {
+    "bars": bars.bars,
+    "waterfall": shapley.waterfall,
+    "beeswarm": shapley.beeswarm,
+    "feature": feature.feature,
+    "curves": curves.curves,
+    "calibration": curves.calibration,
+    "heat_map": grid.heat_map,
+}
+
+
+def draw(kind: str, parts: dict[str, Any]) -> str:
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        # Text stays text, so the reader's own fonts supply the letters that ours lacks.
+        warnings.filterwarnings("ignore", "Glyph .* missing|.*does not support")
+        return KINDS[kind](**parts).svg()

@@ -1,0 +1,147 @@
+"""Axes and panels: from values to places on a canvas."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator
+
+from auditor.report.charts.canvas import FAINT, INK, RULE, Box, Canvas, shortened, text_width
+from auditor.report.numbers import tick_labels
+
+MISSING_SLOT = 0.22
+
+
+@dataclass(frozen=True)
+class Axis:
+    low: float
+    high: float
+    ticks: Sequence[float] = ()
+    labels: Sequence[str] = ()
+    bend: float | None = None
+    """Beyond about this size the axis turns logarithmic."""
+    missing: str | None = None
+    """The label of a slot at the far end, where NaN is drawn."""
+
+    @classmethod
+    def around(cls, *values: Any, steps: int = 5, least: float = 0, shares: bool = False) -> "Axis":
+        """A straight axis that holds all the values, and spans at least `least`."""
+        known = np.concatenate([np.ravel(np.asarray(part, dtype=float)) for part in values])
+        known = known[np.isfinite(known)]
+        low, high = (known.min(), known.max()) if len(known) else (0, 0)
+        pad = max(0.04 * (high - low), (least - high + low) / 2) or 0.05 * abs(high) or 1
+        low, high = low - pad * (low != 0 or high == 0 or least > 0), high + pad
+        ticks = round_ticks(low, high, steps)
+        labels = [f"{x}%" for x in tick_labels(100 * ticks)] if shares else tick_labels(ticks)
+        return cls(low, high, list(ticks), labels)
+
+    @classmethod
+    def of_rows(cls, labels: Sequence[str], room: float = 200) -> "Axis":
+        """One slot for each label, from the top down."""
+        short = [shortened(label, room) for label in labels]
+        return cls(len(labels) - 0.5, -0.5, range(len(labels)), short)
+
+    @property
+    def label_width(self) -> float:
+        return max(map(text_width, self.labels), default=0) + 10
+
+    def share(self, values: Any) -> np.ndarray:
+        """How far along the axis each value lies, from 0 to 1."""
+        values = np.asarray(values, dtype=float)
+        low, high, bent = (self._bent(part) for part in (self.low, self.high, values))
+        shares = ((bent - low) / (high - low)).clip(-50, 50)
+        if self.missing is None:
+            return shares
+        return np.where(np.isnan(values), 1 - 0.42 * MISSING_SLOT, shares * (1 - MISSING_SLOT))
+
+    def _bent(self, values: Any) -> Any:
+        return np.arcsinh(values / self.bend) if self.bend else values
+
+
+def round_ticks(low: float, high: float, steps: int, whole: bool = False) -> np.ndarray:
+    ticks = np.array(MaxNLocator(steps, steps=[1, 2, 5, 10], integer=whole).tick_values(low, high))
+    return ticks[(ticks >= low) & (ticks <= high)]
+
+
+@dataclass(frozen=True)
+class Panel:
+    """`along` is the axis of the data, and `across` that of the figure shown for it.
+
+    A sideways panel runs `along` downwards, which leaves room for long labels.
+    """
+
+    canvas: Canvas
+    box: Box
+    along: Axis
+    across: Axis
+    sideways: bool = False
+
+    def place(self, along: Any, across: Any) -> tuple[np.ndarray, np.ndarray]:
+        left, top, right, bottom = self.box
+        x, y = np.broadcast_arrays(self.along.share(along), self.across.share(across))
+        x, y = (y, x) if self.sideways else (x, y)
+        return left + x * (right - left), bottom - y * (bottom - top)
+
+    def frame(self, left_labels: bool = True, drop: float = 0) -> None:
+        """Rules and labels. `drop` leaves room between the panel and the labels below it."""
+        left, top, right, bottom = self.box
+        below, beside = (self.across, self.along) if self.sideways else (self.along, self.across)
+        self.rules(self.across.ticks, RULE)
+        if self.across.low <= 0 <= self.across.high:
+            self.rules([0], FAINT)
+        for share, label in zip(beside.share(beside.ticks), beside.labels, strict=True):
+            if left_labels:
+                color = {"color": INK} if self.sideways else {}
+                self.canvas.text(left - 7, bottom - share * (bottom - top), label, "right", **color)
+        marks = list(zip(below.ticks, below.labels, strict=True))
+        marks += [] if below.missing is None else [(np.nan, below.missing)]
+        edge, kept = np.inf, []
+        for tick, label in reversed(marks):
+            x, half = left + float(below.share(tick)) * (right - left), text_width(label) / 2
+            if x + half < edge - 4:
+                self.canvas.text(x, bottom + drop + 12, label, "center")
+                edge, kept = x - half, [*kept, x]
+        if not self.sideways:
+            self.canvas.lines(np.array(kept)[:, None], bottom + drop + np.array([0, 3]), FAINT)
+
+    def rules(self, values: Sequence[float], color: str, dashed: bool = False) -> None:
+        left, top, right, bottom = self.box
+        x, y = self.place(0, np.array(values)[:, None])
+        ends = (x, [top, bottom]) if self.sideways else ([left, right], y)
+        self.canvas.lines(*ends, color, dashed=dashed)
+
+    def lines(
+        self, along: Any, across: Any, color: str, width: float, dashed: bool = False
+    ) -> None:
+        self.canvas.lines(*self.place(along, across), color, width, dashed, self._clip)
+
+    def dots(
+        self, along: Any, across: Any, color: str, size: float = 6, hollow: bool = False
+    ) -> None:
+        self.canvas.dots(*self._visible(along, across), color, size, hollow)
+
+    def cloud(self, along: Any, across: Any, color: str) -> None:
+        self.canvas.cloud(*self._visible(along, across), color)
+
+    def boxes(self, along: Any, half: float, start: Any, end: Any, color: str) -> None:
+        self.canvas.boxes(*self.place(along - half, start), *self.place(along + half, end), color)
+
+    def spans(self, along: Any, low: Any, high: Any, color: str, width: float = 1.2) -> None:
+        ends = np.column_stack([low, high]).astype(float)
+        self.canvas.lines(
+            *self.place(np.asarray(along)[:, None], ends), color, width, clip=self.box
+        )
+
+    @property
+    def _clip(self) -> Box:
+        left, top, right, bottom = self.box
+        slot = 0 if self.along.missing is None else MISSING_SLOT * (right - left)
+        return left, top, right - slot, bottom
+
+    def _visible(self, along: Any, across: Any) -> tuple[np.ndarray, np.ndarray]:
+        along, across = np.broadcast_arrays(np.asarray(along, dtype=float), across)
+        low, high = sorted([self.along.low, self.along.high])
+        inside = ~((along < low) | (along > high))
+        inside &= (across >= self.across.low) & (across <= self.across.high)
+        return self.place(along[inside], across[inside])

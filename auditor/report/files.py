@@ -1,0 +1,95 @@
+"""Write the report files, and check later that they are as they were written."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from auditor.errors import InputError, OutputError
+from auditor.report.html import render_page
+from auditor.report.pdf import render_pdf
+from auditor.results.record import AuditRecord
+
+HTML, PDF, JSON = "report.html", "report.pdf", "audit.json"
+UNSEALED = "0" * 64
+
+
+@dataclass(frozen=True)
+class Saved:
+    files: list[Path]
+    problems: list[str]
+    """Why a file is missing, with the remedy."""
+
+
+@dataclass(frozen=True)
+class Verification:
+    record: AuditRecord | None
+    """None where audit.json can no longer be read."""
+    problems: list[str]
+
+
+def save(record: AuditRecord, folder: Path, pdf: bool) -> Saved:
+    page, problems = render_page(record), []
+    contents = {HTML: page.standalone().encode()}
+    try:
+        contents |= {PDF: render_pdf(page)} if pdf else {}
+    except OutputError as error:
+        problems.append(str(error))
+    contents[JSON] = _sealed(record, contents)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        # All is written before anything is moved, so a full disk harms no earlier report.
+        with TemporaryDirectory(prefix=".auditor-", dir=folder) as staging:
+            for name, content in contents.items():
+                Path(staging, name).write_bytes(content)
+            (folder / PDF).unlink(missing_ok=True)  # it would belong to another audit
+            files = [Path(staging, name).replace(folder / name) for name in contents]
+    except OSError as error:
+        raise OutputError(
+            f"Cannot write to {folder}: {error.strerror}. Choose a writable folder with free space."
+        ) from error
+    return Saved(files, problems)
+
+
+def verify(folder: str | Path) -> Verification:
+    """Hashes show accidental change. Whoever edits a file can also make new ones."""
+    path = Path(folder, JSON)
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Give an audit's folder.") from None
+    try:
+        record = AuditRecord.model_validate_json(content)
+    except ValueError:
+        return Verification(None, [f"{JSON} was changed: it is no longer a valid record."])
+    seal = record.files.get(JSON, UNSEALED)
+    problems = []
+    for name in (HTML, PDF, JSON):
+        file = path.with_name(name)
+        if not file.exists():
+            problems += [f"{name} is missing."] if name in record.files else []
+        elif name not in record.files:
+            problems.append(f"{name} has no recorded hash, so it is not from this audit.")
+        elif (
+            _sha256(file.read_bytes().replace(seal.encode(), UNSEALED.encode()))
+            != record.files[name]
+        ):
+            problems.append(f"{name} was changed after the audit.")
+    return Verification(record, problems)
+
+
+def schema() -> str:
+    """The JSON schema of audit.json, as published in docs/."""
+    return json.dumps(AuditRecord.model_json_schema(mode="serialization"), indent=1) + "\n"
+
+
+def _sealed(record: AuditRecord, contents: dict[str, bytes]) -> bytes:
+    hashes = {name: _sha256(content) for name, content in contents.items()}
+    unsealed = record.replace(files=hashes | {JSON: UNSEALED}).model_dump_json(indent=1).encode()
+    before, _, after = unsealed.rpartition(UNSEALED.encode())
+    return before + _sha256(unsealed).encode() + after
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -1,0 +1,102 @@
+"""Everything that one audit found. audit.json is this record, without what describes single rows."""
+
+from datetime import datetime
+from typing import Literal
+
+from auditor.results.alternatives import ClassReliance, Comparison, Rivals
+from auditor.results.base import Result
+from auditor.results.columns import Column
+from auditor.results.dependence import Dependence, Extrapolation
+from auditor.results.effects import Effect
+from auditor.results.findings import Finding, LeakageKind
+from auditor.results.importance import PermutationImportance
+from auditor.results.interactions import Interactions
+from auditor.results.model import ModelFacts
+from auditor.results.performance import Performance
+from auditor.results.provenance import Provenance
+from auditor.results.settings import Settings
+from auditor.results.shapley import ConditionalShapley, Shapley
+from auditor.results.subgroups import Subgroups
+from auditor.results.summaries import Summary
+
+Status = Literal["critical", "incomplete", "warning", "clear"]
+STATUSES: tuple[Status, ...] = ("critical", "incomplete", "warning", "clear")
+
+
+class Step(Result):
+    name: str
+    status: Literal["done", "not_applicable", "failed"]
+    reason: str | None = None
+    route: str | None = None
+    rows: int | None = None
+    seed: int
+
+
+class Sizes(Result):
+    explained_rows: int
+    background_rows: int
+    permutation_rows: int
+    permutation_repeats: int
+    effect_rows: int
+    interaction_rows: int
+    interaction_features: int
+
+
+class Feature(Column):
+    additive: bool | None
+    """Whether the model's structure keeps the feature apart from all others; null if unknown."""
+    importance: float | None
+    """The rise in loss when it is shuffled; null, like the next, where that step failed."""
+    mean_abs_shapley: float | None
+
+
+class AuditRecord(Result):
+    schema_version: Literal[1] = 1
+    id: str
+    created: datetime
+    status: Status
+    held_out: bool
+    """False where the audit ran on training rows, for want of others."""
+    interrupted: bool = False
+    findings: list[Finding]
+    """Worst first."""
+    features: list[Feature]
+    """Most important first."""
+    steps: list[Step]
+    sizes: Sizes
+    model: ModelFacts
+    provenance: Provenance
+    settings: Settings
+
+    performance: Performance | None = None
+    summaries: list[Summary] = []
+    importance: PermutationImportance | None = None
+    effects: list[Effect] = []
+    shapley: Shapley | None = None
+    conditional_shapley: ConditionalShapley | None = None
+    interactions: Interactions | None = None
+    dependence: Dependence | None = None
+    leakage: list[LeakageKind] = []
+    extrapolation: list[Extrapolation] = []
+    rivals: Rivals | None = None
+    class_reliance: ClassReliance | None = None
+    comparison: Comparison | None = None
+    subgroups: list[Subgroups] = []
+
+    files: dict[str, str] = {}
+    """The SHA-256 of each report file. That of audit.json is taken with its own digits as zeros."""
+
+    @property
+    def complete(self) -> bool:
+        return all(step.status != "failed" for step in self.steps)
+
+    @property
+    def open_findings(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.waiver is None]
+
+
+def status_of(findings: list[Finding], steps: list[Step], held_out: bool) -> Status:
+    reached: set[str] = {finding.severity for finding in findings if finding.waiver is None}
+    reached |= {"incomplete" for step in steps if step.status == "failed"}
+    reached.add("clear" if held_out else "warning")
+    return next(status for status in STATUSES if status in reached)
