@@ -13,16 +13,24 @@ from auditor.results.columns import Column, Kind
 COMMON_LEVEL_ROWS = 5
 """A level is named in a report only if at least this many rows have it."""
 
+ValueType = Literal["number", "integer", "boolean", "text", "date", "label", "time"]
+"""A label is text or a whole number. A time is a date or a number, of which only order counts."""
+
 
 @dataclass(frozen=True)
 class Expected:
     """What a model says of one of its input columns. None means that it does not say."""
 
     name: str
-    type: Literal["number", "integer", "boolean", "text", "date"] | None = None
+    type: ValueType | None = None
     levels: tuple[Any, ...] | None = None
+    """May hold the model's mark for missing, None or NaN. Without a type they are only a hint."""
     as_category: bool = False
     """The model needs pandas' category dtype."""
+    dtype: Any = None
+    """What a file's spelling cannot tell: the width of a float, or a time zone."""
+    private: bool = False
+    """An identifier, whose values no message may quote."""
 
 
 def kind_of(values: pd.Series) -> Kind:

@@ -45,6 +45,8 @@ class Settings(Result):
     """Show the exact values of single cases, where bands are the default."""
 
     seed: NonNegativeInt = 0
+    max_rows: int = Field(200_000, ge=1_000)
+    """Of a longer table about this many rows are drawn, with weights that stand for the rest."""
     repeats: PositiveInt = 5
     permutation_rows: int = Field(20_000, ge=10)
     explained_rows: int = Field(2_000, ge=10)
