@@ -72,7 +72,7 @@ def _through(steps: Sequence[Any], data: Any, origins: np.ndarray) -> np.ndarray
 
 
 def _width(data: Any) -> int:
-    shape = data.shape if hasattr(data, "shape") else (len(data),)
+    shape: Sequence[int] = getattr(data, "shape", ())  # a list, such as one of texts, is one column
     return shape[1] if len(shape) > 1 else 1
 
 
@@ -104,7 +104,8 @@ def _mixing(step: Any, data: Any, origins: np.ndarray, encoded: Any) -> np.ndarr
 
 
 def _users_own(step: Any, data: Any, origins: np.ndarray, encoded: Any) -> np.ndarray:
-    function, options = step.transform, {}
+    function: Callable[..., Any] = step.transform
+    options: dict[str, Any] = {}
     if type(step).__module__.startswith("sklearn."):
         function, options = step.func or np.asarray, step.kw_args or {}
     if _width(encoded) == len(origins) and is_elementwise(function, options):

@@ -63,8 +63,9 @@ def _sklearn(estimator: Any) -> Gains | None:
         gains = np.concatenate([tree.feature_importances_ for tree in trees])
         totals = np.bincount(columns, gains, estimator.n_features_in_)
         return Gains("impurity reduction", totals, len(trees))
-    gains = getattr(estimator, "feature_importances_", None)
-    return None if gains is None else Gains("impurity reduction", gains, len(trees))
+    if not hasattr(type(estimator), "feature_importances_"):  # trees that vote or are stacked
+        return None
+    return Gains("impurity reduction", estimator.feature_importances_, len(trees))
 
 
 def _histogram_booster(estimator: Any) -> Gains:

@@ -27,7 +27,7 @@ def rules_of(tree: SingleTree, weights: np.ndarray, displays: list[Display]) -> 
             Rule(
                 conditions=[questions[at].condition(own) for at, own in turns.items()],
                 prediction=tree.prediction(leaf),
-                rows=np.count_nonzero(leaves == leaf),
+                rows=int(np.sum(leaves == leaf)),
                 share=np.average(leaves == leaf, weights=weights),
             )
         )

@@ -1,7 +1,7 @@
 """Open the wrappers around an estimator: pipelines, fitted searches and the like."""
 
 from collections.abc import Sequence
-from copy import copy
+from copy import deepcopy
 from typing import Any
 
 from auditor.models.native import named_inputs
@@ -51,10 +51,18 @@ def _open(model: Any) -> list[Any]:
 
 def _copying(step: Any) -> Any:
     """A step with `copy=False` would overwrite the audited rows with their encoding."""
-    if getattr(step, "copy", True) is False:
-        step = copy(step)
-        step.copy = True
+    if _working_in_place(step):
+        step = deepcopy(step)
+        for part in _working_in_place(step):
+            part.copy = True
     return step
+
+
+def _working_in_place(step: Any) -> list[Any]:
+    members = [*getattr(step, "transformers_", ()), *getattr(step, "transformer_list", ())]
+    inner = [part for member in members for part in _open(member[1])]
+    found = [each for part in inner for each in _working_in_place(part)]
+    return [step] if getattr(step, "copy", True) is False else found
 
 
 def inputs_of(steps: Sequence[Any]) -> dict[str, Any]:

@@ -35,7 +35,7 @@ def read(estimator: Any, offset: bool) -> Native:
     if not offset and (_was_given(model, "offset") or _was_given(model, "exposure")):
         raise InputError(
             "The model was fitted with an offset or exposure, and its predictions are wrong "
-            "without it. Name that column with --offset; for an exposure, a column of its logarithm."
+            "without it. Name that column with --offset; for an exposure, its logarithm."
         )
     design, inverse = design_of(model), _inverse_of_target(model)
     coefficients = coefficients_of(estimator, len(design.columns))
