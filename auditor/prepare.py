@@ -1,21 +1,33 @@
 """Bring a model and its tables together: which column is what, and what the labels mean."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
+from auditor.data import limits
 from auditor.data.columns import Expected
-from auditor.data.roles import role_columns, sample_of, target_of
+from auditor.data.dtypes import share_dtypes
+from auditor.data.formats import open_source
+from auditor.data.names import match_names
+from auditor.data.roles import require_roles, role_columns, sample_of, target_of
 from auditor.data.sample import Sample
-from auditor.data.table import TableSource, load_table
+from auditor.data.sampling import Draw
+from auditor.data.source import Source
+from auditor.data.splits import NAMES, read_splits
+from auditor.data.table import TableSource
 from auditor.errors import InputError
 from auditor.models.inputs import Inputs, inputs_of, with_fitted_levels
 from auditor.models.libraries import read_model
+from auditor.models.native import Native
+from auditor.models.odd_rows import try_odd_rows
 from auditor.models.outcomes import encode_target, settle_outcome
 from auditor.models.predictor import Predictor, bind
 from auditor.results.settings import Settings
+
+__all__ = ["Prepared", "prepare", "share_dtypes"]
 
 
 @dataclass(frozen=True)
@@ -27,8 +39,12 @@ class Prepared:
     """Training rows beside `data`; None where they are unknown or are `data` itself."""
     settings: Settings
     """With the target filled in."""
-    rows_read: tuple[int, ...]
-    """Of `data`, then of `train` if there is one."""
+    draws: tuple[Draw, ...]
+    """Which rows were left out or sampled: of `data`, then of `train` if there is one."""
+
+    @property
+    def rows_read(self) -> tuple[int, ...]:
+        return tuple(draw.rows for draw in self.draws)
 
 
 def prepare(
@@ -38,57 +54,72 @@ def prepare(
     settings: Settings,
     signature: Sequence[Expected] | None = None,
 ) -> Prepared:
-    native = with_fitted_levels(read_model(model, offset=settings.offset is not None), signature)
-    roles = role_columns(settings)
-    declared = [*(native.inputs or ()), *roles]
-    table = load_table(data, declared)
-    settings = settings.replace(target=target_of(table, native.inputs, settings))
-    inputs = inputs_of(native, table, data, settings)
-    X = inputs.select(table, "the data")
-    labels = table[settings.target].dropna()
+    native = read_model(model, offset=settings.offset is not None)
+    wanted = [c.name for c in (*(native.inputs or signature or ()), *role_columns(settings))]
+    sources = [_open(data, wanted, NAMES[0])]
+    native = with_fitted_levels(native, signature, sources[0].head)
+    settings = settings.replace(target=target_of(sources[0], native.inputs, settings))
+    require_roles(sources[0], NAMES[0], settings, sensitive=True)
+    inputs = inputs_of(native, sources[0].head, sources[0], settings)
+    if train is not None:
+        sources.append(_open(train, [*wanted, *inputs.names, str(settings.target)], NAMES[1]))
+        require_roles(sources[1], NAMES[1], settings, sensitive=False)
+    for source, name in zip(sources, NAMES, strict=False):
+        inputs.require(match_names(inputs.names, source.names), name)
+
+    splits = read_splits(sources, inputs.expected, _target(native, settings), settings)
+    frames = [inputs.select(split.rows, name) for split, name in zip(splits, NAMES, strict=False)]
+    labels = splits[0].rows[settings.target]
     if labels.nunique() < 2:
-        found = f"only {labels.iloc[0]!s}" if len(labels) else "no values"
         raise InputError(
-            f"The target {settings.target!r} holds {found}, so there is nothing to predict. "
-            "Give rows with at least two different outcomes."
+            f"The target {settings.target!r} holds only {labels.iloc[0]!s}, so there is nothing "
+            "to predict. Give rows with at least two different outcomes."
         )
+    frames = share_dtypes(frames)
+    for X, name in zip(frames, NAMES, strict=False):
+        try_odd_rows(native, inputs, X, name, {*settings.identifiers, settings.group})
+    predictor = _bound(native, inputs, frames[0], labels, settings)
+    times = _shared([split.time for split in splits])
+    encode = partial(encode_target, predictor=predictor)
+    audited, *training = (
+        sample_of(split.rows, X, time, split.draw.weights, settings, encode)
+        for split, X, time in zip(splits, frames, times, strict=True)
+    )
+    draws = tuple(split.draw for split in splits)
+    return Prepared(predictor, audited, next(iter(training), None), settings, draws)
+
+
+def _open(table: TableSource, wanted: Sequence[str], name: str) -> Source:
+    source = open_source(table, wanted)
+    if not source.rows:
+        raise InputError(f"There are no rows in {name}. Give a table with rows below its header.")
+    return source
+
+
+def _target(native: Native, settings: Settings) -> Expected:
+    """The classes keep a label such as "NA" or "01" as it is; `encode_target` matches them."""
+    if native.task == "regression":
+        return Expected(str(settings.target), "number")
+    return Expected(str(settings.target), levels=tuple(native.classes or ()))
+
+
+def _bound(
+    native: Native, inputs: Inputs, X: pd.DataFrame, labels: pd.Series, settings: Settings
+) -> Predictor:
     native, positive = settle_outcome(native, X, inputs.labels, labels, settings.positive)
     predictor = bind(native, X, inputs.labels, positive)
+    limits.CLASSES.check(len(predictor.classes), "The model")
     if settings.offset is not None and predictor.scale == "probability":
         raise InputError("An offset cannot be added to a probability. Leave out --offset.")
-
-    tables = {"the data": table}
-    if train is not None:
-        target = Expected(str(settings.target))
-        tables["the training data"] = load_table(train, [*inputs.like(table), target, *roles])
-    samples = [_sample(rows, name, inputs, predictor, settings) for name, rows in tables.items()]
-    audited, *training = _share_levels(samples)
-    sizes = tuple(map(len, tables.values()))
-    return Prepared(predictor, audited, next(iter(training), None), settings, sizes)
+    return predictor
 
 
-def _sample(
-    table: pd.DataFrame, name: str, inputs: Inputs, predictor: Predictor, settings: Settings
-) -> Sample:
-    X = inputs.select(table, name)
-    return sample_of(table, name, X, settings, lambda labels: encode_target(labels, predictor))
-
-
-def _share_levels(samples: list[Sample]) -> list[Sample]:
-    frames = share_dtypes([sample.X for sample in samples])
-    return [replace(sample, X=X) for sample, X in zip(samples, frames, strict=True)]
-
-
-def share_dtypes(frames: Sequence[pd.DataFrame]) -> list[pd.DataFrame]:
-    """Give each column one dtype in all frames, so that their rows can be mixed."""
-    dtypes: dict[str, Any] = {}
-    for name in frames[0]:
-        columns = [frame[name] for frame in frames]
-        if all(column.dtype == columns[0].dtype for column in columns):
-            continue
-        if isinstance(columns[0].dtype, pd.CategoricalDtype):
-            levels = [column.astype("category").cat.categories.to_series() for column in columns]
-            dtypes[name] = pd.CategoricalDtype(pd.concat(levels).unique(), columns[0].cat.ordered)
-        else:
-            dtypes[name] = pd.concat([column.iloc[:1] for column in columns]).dtype
-    return [frame.astype(dtypes) if dtypes else frame for frame in frames]
+def _shared(times: Sequence[pd.Series | None]) -> Sequence[pd.Series | None]:
+    """Times in one dtype, so that the two tables can be compared."""
+    frames = [time.to_frame() for time in times if time is not None]
+    if len({frame.dtypes.iloc[0].kind == "M" for frame in frames if frame.count().any()}) > 1:
+        raise InputError(
+            f"The time column {frames[0].columns[0]!r} holds dates in one table and numbers in "
+            "the other. Write it in the same way in both."
+        )
+    return [frame.iloc[:, 0] for frame in share_dtypes(frames)] if frames else times

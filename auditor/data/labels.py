@@ -2,20 +2,27 @@
 
 from collections.abc import Sequence
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 from auditor.errors import InputError, listing
 
+MOST_QUOTED = 20
+"""A column with more values than this may be an identifier, and is not quoted."""
+
 
 def label_key(label: Any) -> str | float:
     """One key for the spellings of a label: 1, 1.0, "1" and True; "Bad" and " bad"."""
-    text = str(label).strip().casefold()
+    text = label.decode(errors="replace") if isinstance(label, bytes) else str(label)
+    text = normalize("NFKC", text).strip().casefold()
     try:
-        return float({"true": "1", "false": "0"}.get(text, text))
+        number = float({"true": "1", "false": "0"}.get(text, text))
     except ValueError:
         return text
+    # Python reads "1_2" as twelve, and long codes would run together.
+    return number if "_" not in text and abs(number) < 2**53 else text
 
 
 def find_class(label: Any, classes: Sequence[Any]) -> int | None:
@@ -29,6 +36,11 @@ def find_class(label: Any, classes: Sequence[Any]) -> int | None:
 
 def encode_labels(labels: pd.Series, classes: Sequence[Any]) -> np.ndarray:
     codes, seen = pd.factorize(labels)
+    if len(seen) > max(2 * len(classes), MOST_QUOTED):
+        raise InputError(
+            f"The target {labels.name!r} holds {len(seen):,} different values, but the model's "
+            f"classes are {listing(classes)}. Name the right target."
+        )
     found = [find_class(label, classes) for label in seen]
     if unknown := [label for label, at in zip(seen, found, strict=True) if at is None]:
         raise InputError(

@@ -5,28 +5,41 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from auditor.data.columns import Expected, is_ordered
+from auditor.data.columns import Expected, ValueType
+from auditor.data.names import match_names
 from auditor.data.sample import Sample
+from auditor.data.source import Source
+from auditor.data.table import Table
 from auditor.errors import InputError, listing
 from auditor.results.settings import Settings
+
+ROLES = ("target", "weight", "offset", "group", "time")
 
 
 def role_columns(settings: Settings) -> list[Expected]:
     """The columns that the settings name."""
-    numbers = [Expected(name, "number") for name in (settings.weight, settings.offset) if name]
-    others = [settings.target, settings.group, settings.time, *settings.sensitive]
-    return [*numbers, *(Expected(name) for name in others if name)]
+    columns: list[tuple[str | None, ValueType | None]] = [
+        (settings.weight, "number"),
+        (settings.offset, "number"),
+        (settings.time, "time"),
+        *((name, None) for name in (settings.target, settings.group, *_others(settings))),
+    ]
+    return [Expected(name, kind) for name, kind in columns if name]
 
 
-def target_of(table: pd.DataFrame, inputs: Sequence[Expected] | None, settings: Settings) -> str:
+def find_roles(source: Source, settings: Settings) -> dict[str, str]:
+    """The source's column for each name in the settings. One column may have several roles."""
+    names = [column.name for column in role_columns(settings)]
+    return {name: found for name in names for found in match_names([name], source.names).values()}
+
+
+def target_of(source: Source, inputs: Sequence[Expected] | None, settings: Settings) -> str:
     """The named target, or else the only column that has no other use."""
-    if len(table) == 0:
-        raise InputError("The data has no rows. Give a table with the rows to audit on.")
     if settings.target is not None:
-        _column(table, settings.target, "target", "the data")
         return settings.target
-    used = {column.name for column in [*(inputs or ()), *role_columns(settings)]}
-    spare = [name for name in table.columns if name not in used]
+    read = match_names([column.name for column in inputs or ()], source.names)
+    used = {*read.values(), *find_roles(source, settings).values()}
+    spare = [name for name in source.names if name not in used]
     if inputs is not None and len(spare) == 1:
         return spare[0]
     if not spare:
@@ -36,44 +49,50 @@ def target_of(table: pd.DataFrame, inputs: Sequence[Expected] | None, settings: 
     raise InputError(f"The target could be any of {listing(spare)}. Name it with --target.")
 
 
+def require_roles(source: Source, name: str, settings: Settings, sensitive: bool) -> None:
+    found = find_roles(source, settings)
+    needed = [(role, getattr(settings, role)) for role in ROLES]
+    needed += [("sensitive", column) for column in settings.sensitive if sensitive]
+    for role, column in needed:
+        if column is not None and column not in found:
+            raise InputError(
+                f"The {role} column {column!r} is not in {name}, which has "
+                f"{listing(source.names, 20)}. Name one of these, or add the column."
+            )
+
+
+def usable_rows(table: Table, target: pd.Series, name: str, settings: Settings) -> np.ndarray:
+    """The positions of the rows that have an outcome and a weight above zero."""
+    rows = np.flatnonzero(target.notna())
+    if settings.weight and len(rows):
+        rows = rows[checked_weights(table.column(settings.weight).take(rows)) > 0]
+    if len(rows) < 2:
+        raise InputError(
+            f"{len(rows)} of the {len(target)} rows of {name} have a value of {target.name!r}"
+            f"{' and a weight above zero' if settings.weight else ''}. "
+            "Name the right target, or give a table with more such rows."
+        )
+    return rows
+
+
 def sample_of(
-    table: pd.DataFrame,
-    name: str,
+    rows: pd.DataFrame,
     X: pd.DataFrame,
+    time: pd.Series | None,
+    factors: np.ndarray,
     settings: Settings,
     encode: Callable[[pd.Series], np.ndarray],
 ) -> Sample:
-    """The rows that have an outcome and a weight above zero."""
-    target = _column(table, str(settings.target), "target", name)
-    weights = np.ones(len(table))
-    if settings.weight:
-        weights = checked_weights(_column(table, settings.weight, "weight", name))
-    kept = np.flatnonzero(target.notna().to_numpy() & (weights > 0))
-    if len(kept) < 2:
-        raise InputError(
-            f"Only {len(kept)} of the {len(table)} rows of {name} have an outcome and a weight "
-            "above zero. Give a table with more such rows."
-        )
-    if len(kept) < len(table):
-        table, X = (frame.take(kept).reset_index(drop=True) for frame in (table, X))
-
-    def role(column: str | None, what: str) -> pd.Series | None:
-        return None if column is None else _column(table, column, what, name)
-
-    offset, groups = role(settings.offset, "offset"), role(settings.group, "group")
-    time = role(settings.time, "time")
-    if time is not None and not is_ordered(time):
-        raise InputError(f"The time column {time.name!r} holds text. Give dates or numbers.")
+    """`factors` scale the case weights of rows that were drawn from a longer table."""
+    others = [name for name in _others(settings) if name in rows]
     return Sample(
         X,
-        y=encode(table[settings.target]),
-        weights=weights[kept],
-        offset=None if offset is None else finite_numbers(offset, "offset"),
-        groups=None if groups is None else groups.to_numpy(),
+        y=encode(rows[settings.target]),
+        weights=factors * (checked_weights(rows[settings.weight]) if settings.weight else 1),
+        offset=finite_numbers(rows[settings.offset], "offset") if settings.offset else None,
+        groups=rows[settings.group].to_numpy() if settings.group else None,
         time=time,
-        others=pd.DataFrame({column: role(column, "sensitive") for column in settings.sensitive})
-        if settings.sensitive
-        else None,
+        others=rows[others] if others else None,
     )
 
 
@@ -95,10 +114,5 @@ def finite_numbers(values: pd.Series, role: str) -> np.ndarray:
     return numbers
 
 
-def _column(table: pd.DataFrame, column: str, role: str, name: str) -> pd.Series:
-    if column not in table:
-        raise InputError(
-            f"The {role} column {column!r} is not in {name}, which has "
-            f"{listing(table.columns, 20)}. Name one of these, or add the column."
-        )
-    return table[column]
+def _others(settings: Settings) -> list[str]:
+    return list(dict.fromkeys([*settings.sensitive, *settings.background_where]))

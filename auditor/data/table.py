@@ -1,35 +1,116 @@
 """Load a table from a file or a frame, with its values typed as the model expects them."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from auditor.data.columns import Expected
+from auditor.data.conform import conform, fits
+from auditor.data.formats import as_frame, open_source
+from auditor.data.formats.files import reading
 from auditor.data.names import match_names
+from auditor.data.parsing import Habits, Origin
+from auditor.data.source import Source
+from auditor.errors import InputError
 
 TableSource = pd.DataFrame | str | Path
 
 
+class Table:
+    """The expected columns that a source has, under their expected names and types."""
+
+    def __init__(
+        self, source: Source, expected: Sequence[Expected], stored: Mapping[str, str]
+    ) -> None:
+        """`stored` gives the source's name for each expected one. The first of a name counts."""
+        self.source, self.stored, self._habits = source, stored, Habits(source)
+        self.expected: dict[str, Expected] = {}
+        for column in expected:
+            if column.name in stored:
+                self.expected.setdefault(column.name, column)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.expected
+
+    def column(self, name: str, rows: np.ndarray | None = None) -> pd.Series:
+        return self.read(rows, [name])[name]
+
+    def read(
+        self,
+        rows: np.ndarray | None = None,
+        names: Sequence[str] = (),
+        unused: Collection[str] = (),
+    ) -> pd.DataFrame:
+        """An `unused` column that cannot be typed stays as it is stored."""
+        names = list(names or self.expected)
+        stored = [self.stored[name] for name in names]
+        frame = self.source.read(list(dict.fromkeys(stored)), rows)
+        if stored != names:
+            frame = frame[stored].set_axis(names, axis="columns")
+        for name, dtype in zip(names, frame.dtypes, strict=True):
+            expected = self.expected[name]
+            if self.source.typing != "columns" or not fits(dtype, expected):
+                given = frame[name]
+                try:
+                    values = conform(given, Origin(expected, self._habits, rows))
+                except InputError:
+                    if name in unused:
+                        continue
+                    raise
+                if values is not given:
+                    frame[name] = values
+        return frame
+
+
 def load_table(source: TableSource, expected: Sequence[Expected]) -> pd.DataFrame:
-    """Every column of the table, under text names and a range index.
+    """Every row and column of the table, under text names and a range index.
 
     A column that matches an expected one takes its name and type. Absent ones are not an error.
     """
-    if isinstance(source, str | Path):
-        parquet = Path(source).suffix == ".parquet"
-        source = pd.read_parquet(source) if parquet else pd.read_csv(source)
-    table = pd.DataFrame(source).rename(columns=str).reset_index(drop=True)
-    matches = match_names([column.name for column in expected], list(table.columns))
-    table = table.rename(columns={found: name for name, found in matches.items()})
-    return table.astype({c.name: "category" for c in expected if c.as_category and c.name in table})
+    wanted = {column.name: column for column in reversed(expected)}
+    opened = open_source(source, list(wanted))
+    names = _renamed(opened, list(wanted))
+    columns = [wanted.get(name) or Expected(name) for name in names]
+    table = Table(opened, columns, dict(zip(names, opened.names, strict=True)))
+    return table.read(unused=set(names) - set(wanted))
+
+
+def column_names(source: TableSource, expected: Sequence[Expected]) -> list[str]:
+    """The columns that `load_table` would give, without loading them."""
+    wanted = [column.name for column in expected]
+    return _renamed(open_source(source, wanted), wanted)
+
+
+def _renamed(source: Source, wanted: Sequence[str]) -> list[str]:
+    names = {found: name for name, found in match_names(wanted, source.names).items()}
+    return [names.get(name, name) for name in source.names]
 
 
 def sha256_of(source: TableSource) -> str:
-    """The hash of a file's bytes, or of a frame's names and values."""
-    if isinstance(source, str | Path):
-        with Path(source).open("rb") as file:
+    """The hash of a file's bytes, of a folder's names and files, or of a frame's names and values."""
+    if not isinstance(source, str | Path):
+        return _sha256_of_frame(source)
+    path = Path(source).expanduser()
+    with reading(path):
+        if path.is_dir():
+            parts = sorted(part.relative_to(path).as_posix() for part in path.rglob("*"))
+            listed = [(part, sha256_of(path / part)) for part in parts if (path / part).is_file()]
+            return hashlib.sha256(repr(listed).encode()).hexdigest()
+        with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
-    rows = pd.util.hash_pandas_object(source, index=False).to_numpy()
-    return hashlib.sha256(repr(list(source.columns)).encode() + rows.tobytes()).hexdigest()
+
+
+def _sha256_of_frame(table: pd.DataFrame) -> str:
+    frame = as_frame(table)
+    digest = hashlib.sha256(repr(list(frame.columns)).encode())
+    for _, values in frame.items():
+        try:
+            hashes = pd.util.hash_pandas_object(values, index=False)
+        except (TypeError, UnicodeError, NotImplementedError):  # cells that hold lists or bytes
+            cells = pd.Series([repr(np.asarray(cell, dtype=object).tolist()) for cell in values])
+            hashes = pd.util.hash_pandas_object(cells, index=False)
+        digest.update(hashes.to_numpy().tobytes())
+    return digest.hexdigest()

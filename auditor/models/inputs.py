@@ -4,13 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from auditor.data import limits
 from auditor.data.columns import Expected
-from auditor.data.table import TableSource
+from auditor.data.dtypes import expected_like
+from auditor.data.names import match_names
 from auditor.errors import InputError, listing
-from auditor.models.native import Native
+from auditor.models.fitted import fitted_columns, of_levels
+from auditor.models.lightgbm_levels import place_levels
+from auditor.models.native import Native, library_of
 from auditor.results.settings import Settings
+
+FLOAT = np.dtype(float)
 
 
 @dataclass(frozen=True)
@@ -22,42 +29,166 @@ class Inputs:
     features: Sequence[str]
     """As the report calls them."""
 
-    def select(self, table: pd.DataFrame, name: str) -> pd.DataFrame:
-        columns = [column.name for column in self.expected]
-        if absent := [column for column in columns if column not in table]:
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.expected]
+
+    def require(self, columns: Any, name: str) -> None:
+        if absent := [column for column in self.names if column not in columns]:
             raise InputError(
                 f"The model reads {listing(absent)}, which {name} lacks. "
                 "Give a table with every column that the model was trained on."
             )
-        return table[columns].set_axis(list(self.features), axis="columns")
+
+    def select(self, table: pd.DataFrame, name: str) -> pd.DataFrame:
+        self.require(table, name)
+        X = table if table.columns.tolist() == self.names else table[self.names]
+        return X if self.names == self.features else X.set_axis(self.features, axis="columns")
 
     def like(self, table: pd.DataFrame) -> list[Expected]:
         """What to expect of a second table, given how the first was read."""
-        return list(self.expected)
+        return expected_like(self.expected, table)
 
 
-def with_fitted_levels(native: Native, signature: Sequence[Expected] | None) -> Native:
-    """Add what the logged signature says of the columns to what the estimator itself knows."""
-    return native if native.inputs or not signature else replace(native, inputs=signature)
+def with_fitted_levels(
+    native: Native, signature: Sequence[Expected] | None, head: pd.DataFrame | None = None
+) -> Native:
+    """Say all that the estimator, its fitted steps and the logged signature know of the columns.
+
+    `head` holds some rows as they are stored, for what only the table can settle.
+    """
+    columns = native.inputs
+    if columns is None and signature and native.input_count in (None, len(signature)):
+        columns = [Expected(column.name) for column in signature]
+    if columns is None:
+        return native
+    logged = {column.name: column for column in signature or ()}
+    found = match_names([column.name for column in columns], list(logged))
+    return replace(
+        native,
+        inputs=[
+            _with_signature(column, logged.get(found.get(column.name, "")))
+            for column in _as_fitted(native, columns, head)
+        ],
+    )
 
 
-def inputs_of(
-    native: Native, table: pd.DataFrame, source: TableSource, settings: Settings
-) -> Inputs:
+def inputs_of(native: Native, table: pd.DataFrame, source: Any, settings: Settings) -> Inputs:
+    """`source` is what the table was loaded from, whose column labels need not be text."""
     own = {str(label): label for label in getattr(source, "columns", ())}
     if native.inputs is not None:
         names = [column.name for column in native.inputs]
         # LightGBM turns spaces into underscores; readers know the column by its real name.
-        spaced = {name.replace(" ", "_"): name for name in own if name not in names}
+        renamed = own.keys() - names if library_of(native.estimator, ["lightgbm"]) else ()
+        spaced = {
+            name.replace(" ", "_"): name for name in renamed if name.replace(" ", "_") not in own
+        }
         labels = [own.get(name, name) for name in names]
         return Inputs(native.inputs, labels, [spaced.get(name, name) for name in names])
+    names = _by_position(native.input_count, table.columns.tolist(), settings)
+    columns = _as_fitted(native, [Expected(name) for name in names], table)
+    return Inputs(columns, [own.get(name, name) for name in names], names)
 
-    roles = [settings.target, settings.weight, settings.offset, settings.group, settings.time]
-    names = [name for name in table.columns if name not in roles]
-    if native.input_count not in (None, len(names)) or not names:
-        raise InputError(
-            f"The model does not know its columns by name. It takes {native.input_count or 'some'}"
-            f", and the data has {len(names)} beside the target: {listing(names)}. "
-            "Give just the model's columns, in the order of training."
-        )
-    return Inputs([Expected(name) for name in names], [own.get(n, n) for n in names], names)
+
+def _by_position(count: int | None, columns: Sequence[str], settings: Settings) -> list[str]:
+    """The columns of a model that knows none by name. Their count tells which roles are inputs."""
+    roles = [
+        [settings.target],
+        [settings.weight, settings.offset],
+        [settings.group],
+        [settings.time],
+    ]
+    choices = [columns]
+    for names in [*roles, *([settings.sensitive] if count else [])]:
+        aside = match_names([name for name in names if name], columns).values()
+        choices.append([name for name in choices[-1] if name not in aside])
+    for choice in choices[:0:-1]:
+        if choice and count in (None, len(choice)):
+            return list(choice)
+    raise InputError(
+        f"The model does not know its columns by name. It takes {count or 'some'}, and the data "
+        f"has {len(choices[1])} beside the target: {listing(choices[1])}. "
+        "Give just the model's columns, in the order of training."
+    )
+
+
+def _as_fitted(
+    native: Native, columns: Sequence[Expected], head: pd.DataFrame | None
+) -> list[Expected]:
+    names = [column.name for column in columns]
+    facts = fitted_columns([*native.steps, native.estimator], names)
+    if not native.steps:
+        columns = _refined(native.estimator, columns, head)
+    known = []
+    for at, column in enumerate(columns):
+        if column.levels:
+            column = replace(column, type=of_levels(column.levels).type)
+        elif at in facts and column.type is None:
+            column = replace(facts[at], name=column.name)
+        limits.LEVELS.check(len(column.levels or ()), f"The model's column {column.name!r}")
+        known.append(column)
+    return known
+
+
+def _refined(
+    estimator: Any, columns: Sequence[Expected], head: pd.DataFrame | None
+) -> Sequence[Expected]:
+    """What the boosters know beyond what their adapters report."""
+    match library_of(estimator, ["catboost", "lightgbm", "xgboost"]):
+        case "catboost":
+            texts, labels = (
+                estimator.get_text_feature_indices(),
+                estimator.get_cat_feature_indices(),
+            )
+            return [
+                Expected(c.name, "text" if at in texts else "label" if at in labels else "number")
+                for at, c in enumerate(columns)
+            ]
+        case "lightgbm":
+            return _of_lightgbm(getattr(estimator, "booster_", estimator), columns, head)
+        case "xgboost":
+            booster = estimator.get_booster() if hasattr(estimator, "get_booster") else estimator
+            kinds = booster.feature_types or [""] * len(columns)
+            return [_of_xgboost(c, kind) for c, kind in zip(columns, kinds, strict=True)]
+    return columns
+
+
+def _of_lightgbm(
+    booster: Any, columns: Sequence[Expected], head: pd.DataFrame | None
+) -> Sequence[Expected]:
+    stored = match_names([c.name for c in columns], [] if head is None else head.columns.tolist())
+    if head is None and booster.pandas_categorical:
+        # Without values the lists cannot be placed for sure; a frame's own categories will do.
+        return [Expected(column.name) for column in columns]
+    values = [
+        head[stored[c.name]] if head is not None and c.name in stored else None for c in columns
+    ]
+    levels = place_levels(booster, values)
+    return [
+        Expected(column.name, levels=tuple(levels[at]), as_category=True)
+        if at in levels
+        else Expected(column.name, "number")
+        for at, column in enumerate(columns)
+    ]
+
+
+def _of_xgboost(column: Expected, kind: str) -> Expected:
+    if kind == "c":
+        # A model that stored no levels reads codes, which only a column's own categories can give.
+        return column if column.levels else Expected(column.name)
+    if kind == "int":
+        return Expected(column.name, "integer")
+    return Expected(column.name, "number", dtype=FLOAT if kind == "float" else None)
+
+
+def _with_signature(column: Expected, logged: Expected | None) -> Expected:
+    """The estimator knows best, but it cannot tell numbers, integers and booleans apart."""
+    if logged is None or logged.type is None or (column.type and column.levels):
+        return column
+    if column.type == "number" and logged.type not in ("number", "integer", "boolean"):
+        return column
+    if column.type == "label" and logged.type == "number":
+        return column
+    dtype = logged.dtype or (FLOAT if logged.type == "number" else None)
+    levels = logged.levels or (column.levels if logged.type == "text" else None)
+    return Expected(column.name, logged.type, levels, logged.as_category, dtype)

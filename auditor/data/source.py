@@ -1,0 +1,115 @@
+"""A table as it is stored, from which chosen rows and columns can be read."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from auditor.data import limits
+from auditor.data.names import is_unnamed, match_names
+from auditor.errors import InputError, listing
+
+TEXT = pd.StringDtype(na_value=np.nan)
+HEAD_ROWS = 1_000
+
+
+class Source(ABC):
+    typing: Literal["columns", "cells", "none"] = "columns"
+    """What has a type in this format: each column, each cell (Excel, JSON), or nothing (CSV)."""
+    split_by_commas = False
+    keeps_integers = True
+    encoding_is_guessed = False
+    rows: int
+
+    def __init__(
+        self, title: str, labels: Sequence[Any], wanted: Sequence[str], index: Collection[str] = ()
+    ) -> None:
+        """A saved index counts as a column only if it is wanted."""
+        limits.COLUMNS.check(len(labels), title)
+        names = [str(label) for label in labels]
+        if len(set(names)) < len(names):
+            twice = [name for name, count in Counter(names).items() if count > 1]
+            raise InputError(
+                f"{title} has several columns named {listing(twice)}. Rename all but one."
+            )
+        spare = {name for name in names if name in index or is_unnamed(name)}
+        if spare:
+            spare -= set(match_names(wanted, names).values())
+        self.title = title
+        self.names = [name for name in names if name not in spare]
+        self.columns = [label for label in labels if str(label) not in spare]
+        """The same columns under their own labels, which need not be text."""
+
+    @abstractmethod
+    def read(self, names: Sequence[str], rows: np.ndarray | None = None) -> pd.DataFrame:
+        """These columns, with a range index. `rows` are positions in rising order."""
+
+    @cached_property
+    def head(self) -> pd.DataFrame:
+        return self.read(self.names, self.head_rows)
+
+    @property
+    def head_rows(self) -> np.ndarray:
+        return np.arange(min(self.rows, HEAD_ROWS))
+
+    def place(self, row: int) -> str:
+        """Where the user finds this row."""
+        return f"row {row + 1}"
+
+
+class FrameSource(Source):
+    def __init__(self, frame: pd.DataFrame, wanted: Sequence[str], title: str = "The table"):
+        labels = frame.columns.tolist()
+        index = [name for name in frame.index.names if name in wanted and name not in labels]
+        if index:
+            frame = frame.reset_index(index)
+            labels = frame.columns.tolist()
+        super().__init__(title, labels, wanted)
+        self._frame, self.rows = frame, len(frame)
+        self._positions = {str(label): at for at, label in enumerate(labels)}
+
+    def read(self, names: Sequence[str], rows: np.ndarray | None = None) -> pd.DataFrame:
+        frame = self._frame
+        if list(names) != list(self._positions):
+            frame = frame.take([self._positions[name] for name in names], axis="columns")
+        frame = frame.copy(deep=False) if rows is None else frame.take(rows)
+        frame.index = pd.RangeIndex(len(frame))
+        if frame.columns.tolist() != list(names):
+            frame.columns = pd.Index(names)
+        return frame
+
+
+class BatchSource(Source):
+    """Read a batch at a time, so that only the chosen rows stay in memory."""
+
+    @abstractmethod
+    def batches(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]: ...
+
+    def read(self, names: Sequence[str], rows: np.ndarray | None = None) -> pd.DataFrame:
+        if not self.rows or not names:
+            return pd.DataFrame(
+                columns=names, index=range(self.rows if rows is None else len(rows))
+            )
+        kept, start = [], 0
+        for batch in self.batches(names):
+            end = start + len(batch)
+            if rows is not None:
+                batch = batch.take(rows[slice(*np.searchsorted(rows, [start, end]))] - start)
+            kept.append(pa.table(batch))
+            if rows is not None and not (len(rows) and rows[-1] >= end):
+                break
+            start = end
+        table = pa.concat_tables(kept, promote_options="permissive")
+        return pd.DataFrame({name: from_arrow(table[name]) for name in names}, copy=False)
+
+
+def from_arrow(column: pa.ChunkedArray) -> pd.Series:
+    dtypes: dict[Any, Any] = {pa.string(): TEXT, pa.large_string(): TEXT}
+    if column.null_count:  # as floats, long identifiers would run together
+        dtypes |= {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
+    return column.to_pandas(date_as_object=False, types_mapper=dtypes.get)

@@ -1,0 +1,113 @@
+"""Read the audited and the training rows: typed alike, and sampled without hiding their overlap."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from auditor.data import witnesses
+from auditor.data.columns import Expected, describe_columns
+from auditor.data.conform import type_of
+from auditor.data.dtypes import expected_like
+from auditor.data.names import match_names
+from auditor.data.roles import find_roles, role_columns, usable_rows
+from auditor.data.sample import stream
+from auditor.data.sampling import Draw, draw_rows, row_cap
+from auditor.data.source import Source
+from auditor.data.table import Table
+from auditor.errors import InputError
+from auditor.results.settings import Settings
+
+NAMES = ("the data", "the training data")
+MOST_ENTITY_COLUMNS = 3
+
+
+@dataclass(frozen=True)
+class Split:
+    rows: pd.DataFrame
+    """The model's inputs, and the columns that the settings name."""
+    time: pd.Series | None
+    """As dates or numbers, even where the model reads the same column as text."""
+    draw: Draw
+
+
+def read_splits(
+    sources: Sequence[Source], inputs: Sequence[Expected], target: Expected, settings: Settings
+) -> list[Split]:
+    """`sources` are the audited table, and the training table if there is one."""
+    names = [column.name for column in inputs]
+    private = {*settings.identifiers, settings.group}
+    roles = role_columns(settings.replace(target=None, time=None))
+    columns = [replace(c, private=c.name in private) for c in (*inputs, *roles)]
+    stored = [find_roles(source, settings) | match_names(names, source.names) for source in sources]
+    if len(sources) > 1:
+        columns = _agreed([Table(s, columns, own) for s, own in zip(sources, stored, strict=True)])
+    splits: list[Split] = []
+    for source, own, name in zip(sources, stored, NAMES, strict=False):
+        table = Table(source, [target, *columns], own)
+        outcomes = table.column(target.name)
+        usable = usable_rows(table, outcomes, name, settings)
+        size = row_cap(settings.max_rows, len(source.names))
+        draw = draw_rows(outcomes, usable, size, stream(settings.seed, f"rows of {name}"))
+        del outcomes
+        clock = Table(source, [Expected(str(settings.time), "time")], own)
+        if draw.is_sample and settings.time:
+            draw = draw.with_witnesses(witnesses.first_and_last(clock, settings.time, usable))
+        if draw.is_sample and splits:
+            draw = draw.with_witnesses(
+                _overlap(table, splits[0].rows, names, usable, draw, settings)
+            )
+        positions = None if len(draw.positions) == source.rows else draw.positions
+        rows = table.read(positions)
+        time = clock.column(settings.time, positions) if settings.time else None
+        splits.append(Split(rows, time, draw))
+        columns = expected_like(columns, rows)
+    return splits
+
+
+def _agreed(tables: Sequence[Table]) -> list[Expected]:
+    """Where the model does not say, a format that keeps types decides; else text wins."""
+    columns = list(tables[0].expected.values())
+    typed = [table for table in tables if table.source.typing == "columns"]
+    if typed:
+        first = typed[0]
+        return (
+            columns
+            if first is tables[0]
+            else expected_like(columns, first.read(first.source.head_rows))
+        )
+    for at, column in enumerate(columns):
+        if column.type in (None, "label") and column.name in tables[1]:
+            found = [type_of(_head(table, column.name)) for table in tables]
+            if found[1] == "text" and found[0] != "text":
+                columns[at] = replace(column, type="text")
+    return columns
+
+
+def _head(table: Table, name: str) -> pd.Series:
+    """Its first rows can be ambiguous where the whole column is not."""
+    try:
+        return table.column(name, table.source.head_rows)
+    except InputError:
+        return pd.Series()
+
+
+def _overlap(
+    table: Table,
+    audited: pd.DataFrame,
+    inputs: Sequence[str],
+    usable: np.ndarray,
+    draw: Draw,
+    settings: Settings,
+) -> np.ndarray:
+    described = describe_columns(audited[list(inputs)], settings.identifiers)
+    identifiers = [name for name, column in described.items() if column.identifier]
+    compared = audited[list(dict.fromkeys([*inputs, settings.target]))]
+    entities = dict.fromkeys(filter(None, [settings.group, *identifiers[:MOST_ENTITY_COLUMNS]]))
+    return np.concatenate(
+        [
+            witnesses.twins(table, compared, identifiers, usable, draw.positions),
+            *(witnesses.same_entities(table, audited[name], usable) for name in entities),
+        ]
+    )
