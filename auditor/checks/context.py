@@ -1,8 +1,13 @@
 """What the checks may look at."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from auditor.data.sample import Sample
+import numpy as np
+import pandas as pd
+
+from auditor.data.sample import Sample, stream
 from auditor.methods.permutation import Shuffler
 from auditor.models.model import Model
 from auditor.results.columns import Column
@@ -24,3 +29,46 @@ class Context:
     shuffler: Shuffler | None
     importance: PermutationImportance | None
     """None, like `shuffler`, where that step failed."""
+
+    def by_importance(self) -> list[str]:
+        """The features, the most important first."""
+        if self.importance is None:
+            return list(self.columns)
+        return [
+            self.importance.features[at] for at in (-self.importance.mean).argsort(kind="stable")
+        ]
+
+    def uses(self, feature: str) -> bool:
+        """Shuffling the feature changes the loss, or that is not known."""
+        if self.importance is None:
+            return True
+        rise = self.importance.of(feature)
+        return not rise.low == rise.high == 0
+
+    def matters(self, feature: str) -> bool:
+        """It has at least a twentieth of the largest importance, or that is not known."""
+        if self.importance is None:
+            return True
+        return self.importance.of(feature).value > self.importance.mean.max(initial=0) / 20
+
+    def pooled(self, most: int, purpose: str) -> Sample:
+        """Audited and training rows together, each split in proportion to its size."""
+        rng, splits = stream(self.settings.seed, purpose), self.splits
+        rows = sum(map(len, splits))
+        return joined([split.at_most(-(-most * len(split) // rows), rng) for split in splits])
+
+    @property
+    def splits(self) -> list[Sample]:
+        return [self.data] if self.train is None else [self.data, self.train]
+
+
+def joined(samples: Sequence[Sample]) -> Sample:
+    def join(field: str) -> Any:
+        parts = [getattr(sample, field) for sample in samples]
+        if any(part is None for part in parts):
+            return None
+        if isinstance(parts[0], np.ndarray):
+            return np.concatenate(parts)
+        return pd.concat(parts, ignore_index=True)
+
+    return Sample(**{field: join(field) for field in ("X", "y", "weights", "offset", "groups")})

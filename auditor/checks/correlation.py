@@ -1,0 +1,218 @@
+"""Which inputs depend on each other, and how that changes the reading of their importances."""
+
+import numpy as np
+
+from auditor.checks.context import Context
+from auditor.data.sample import stream
+from auditor.methods.association import Associations, associations
+from auditor.methods.bins import binned
+from auditor.methods.cheap_model import draw_folds
+from auditor.methods.conditional_importance import donors_within, similar_rows
+from auditor.methods.permutation import Shuffler
+from auditor.methods.predictability import predict_column
+from auditor.results.dependence import Association, Cluster, Dependence, FeatureDependence
+from auditor.results.findings import Evidence, Finding
+
+NOTABLE = 0.5
+CLUSTERED = 0.6
+WELL_PREDICTED = 0.5
+LISTED_PAIRS = 30
+MATRIX_FEATURES = 20
+MEASURED_CLUSTERS = 12
+REPORTED_CLUSTERS = 4
+PREDICTORS = 20
+SHUFFLED_ROWS = 12_000
+
+
+def check_correlation(context: Context) -> tuple[Dependence, list[Finding]]:
+    pairs, rows = measure_associations(context)
+    ranked = context.by_importance()
+    leading = [name for name in ranked if context.uses(name)][: context.settings.plotted_features]
+    groups = _groups(pairs, ranked)
+    shuffler, repeats = _affordable(context, len(leading) + len(groups[:MEASURED_CLUSTERS]))
+    shown = _matrix_features(pairs, ranked, groups)
+    cells = np.ix_(*[[pairs.names.index(name) for name in shown]] * 2)
+    dependence = Dependence(
+        associations=_notable(pairs),
+        notable_pairs=np.count_nonzero(np.triu(pairs.strengths >= NOTABLE)),
+        matrix_features=shown,
+        matrix=np.where(pairs.dummies[cells], np.nan, pairs.strengths[cells] + np.eye(len(shown))),
+        clusters=_clusters(context, groups, shuffler, repeats),
+        features=_features(context, pairs, leading, shuffler, repeats),
+        rows=rows,
+    )
+    return dependence, [
+        *_cluster_findings(context, dependence, pairs),
+        *_predicted(context, dependence),
+    ]
+
+
+def measure_associations(context: Context) -> tuple[Associations, int]:
+    """On a sample that shrinks as columns grow in number. Returns its size too."""
+    rows = int(np.clip(3e8 / len(context.columns) ** 2, 1_000, 8_000))
+    sample = context.pooled(rows, "associations")
+    return associations(sample.X, sample.weights), len(sample)
+
+
+def _notable(pairs: Associations) -> list[Association]:
+    first, second = np.nonzero(np.triu(pairs.strengths >= NOTABLE))
+    order = np.argsort(-pairs.strengths[first, second], kind="stable")[:LISTED_PAIRS]
+    return [pairs.between(pairs.names[first[at]], pairs.names[second[at]]) for at in order]
+
+
+def _groups(pairs: Associations, ranked: list[str]) -> list[list[str]]:
+    """Columns whose pairs are strong on average (average linkage), in order of importance."""
+    if not (pairs.strengths >= CLUSTERED).any():
+        return []
+    from scipy.cluster.hierarchy import fcluster, linkage
+
+    distances = 1 - pairs.strengths[np.triu_indices(len(pairs.names), 1)]
+    labels = fcluster(linkage(distances, "average"), 1 - CLUSTERED, "distance")
+    label_of = dict(zip(pairs.names, labels, strict=True))
+    groups: dict[int, list[str]] = {}
+    for name in ranked:
+        groups.setdefault(label_of[name], []).append(name)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def _matrix_features(pairs: Associations, ranked: list[str], groups: list[list[str]]) -> list[str]:
+    leading = ranked[: MATRIX_FEATURES * 2 // 3]
+    partners = [pair.features[1] for name in leading for pair in pairs.partners(name, NOTABLE, 1)]
+    chosen = list(dict.fromkeys([*leading, *partners, *ranked]))[:MATRIX_FEATURES]
+    leader = {name: group[0] for group in groups for name in group}
+    return sorted(
+        chosen, key=lambda name: (ranked.index(leader.get(name, name)), ranked.index(name))
+    )
+
+
+def _affordable(context: Context, shuffles: int) -> tuple[Shuffler | None, int]:
+    """The rows and repeats for this many shuffles. A black box gets a sixth of its budget."""
+    shuffler, settings = context.shuffler, context.settings
+    if shuffler is None:
+        return None, 0
+    rows = SHUFFLED_ROWS
+    if context.model.shape.name == "black_box" or shuffler.model.shape.name == "black_box":
+        allowed = max(settings.prediction_budget // 6 // (shuffles + 1), 30)
+        if allowed < len(shuffler.sample):
+            fewer = shuffler.sample.at_most(allowed, stream(settings.seed, "dependence rows"))
+            return Shuffler(shuffler.model, fewer), 1
+        rows = min(rows, allowed)
+    return shuffler, int(np.clip(rows // len(shuffler.sample), 1, settings.repeats))
+
+
+def _clusters(
+    context: Context, groups: list[list[str]], shuffler: Shuffler | None, repeats: int
+) -> list[Cluster]:
+    plain, rng = context.importance, stream(context.settings.seed, "clusters")
+    clusters = [
+        Cluster(
+            features=group,
+            importance=shuffler.rise(group, shuffler.donors(repeats, rng))
+            if shuffler and at < MEASURED_CLUSTERS
+            else None,
+            importance_sum=sum(plain.of(name).value for name in group) if plain else None,
+        )
+        for at, group in enumerate(groups)
+    ]
+    return sorted(clusters, key=lambda c: -c.importance.value if c.importance else np.inf)
+
+
+def _features(
+    context: Context,
+    pairs: Associations,
+    leading: list[str],
+    shuffler: Shuffler | None,
+    repeats: int,
+) -> list[FeatureDependence]:
+    rng = stream(context.settings.seed, "conditional importance")
+    sample = shuffler.sample if shuffler else context.data.at_most(SHUFFLED_ROWS, rng)
+    predictors = {name: pairs.predictors(name, PREDICTORS) for name in leading}
+    needed = {other for others in predictors.values() for other in others}
+    inputs = binned(sample.X[[name for name in sample.X if name in needed]])
+    folds = draw_folds(len(sample), rng, sample.groups)
+    entries = []
+    for name in leading:
+        others = inputs.select(predictors[name])
+        prediction = predict_column(sample.X[name], others, sample.weights, folds)
+        donors = donors_within(similar_rows(prediction.expected), sample.weights, repeats, rng)
+        entries.append(
+            FeatureDependence(
+                feature=name,
+                predicted=prediction.predictability,
+                partners=pairs.partners(name, NOTABLE, 3),
+                conditional_importance=shuffler.rise([name], donors) if shuffler else None,
+            )
+        )
+    return entries
+
+
+def _cluster_findings(
+    context: Context, dependence: Dependence, pairs: Associations
+) -> list[Finding]:
+    findings = [
+        _shared(context, cluster, pairs) for cluster in dependence.clusters[:REPORTED_CLUSTERS]
+    ]
+    if rest := dependence.clusters[REPORTED_CLUSTERS:]:
+        findings.append(
+            Finding(
+                code="more_correlated_features",
+                topic="correlation",
+                severity="note",
+                features=[name for cluster in rest for name in cluster.features],
+                numbers={"groups": len(rest), "examples": [c.features[:3] for c in rest[:3]]},
+            )
+        )
+    return findings
+
+
+def _shared(context: Context, cluster: Cluster, pairs: Associations) -> Finding:
+    first, *others = cluster.features
+    closest = max((pairs.between(first, other) for other in others), key=lambda p: p.strength)
+    joint, plain, evidence, hidden = cluster.importance, context.importance, None, []
+    if joint and plain:
+        own = {name: plain.of(name).value for name in cluster.features}
+        shown = cluster.features[:6]
+        evidence = Evidence(
+            labels=[*shown, "all together"],
+            series={"rise in loss": np.array([*(own[name] for name in shown), joint.value])},
+        )
+        if joint.low > 0 and joint.value > plain.mean.max() / 20:
+            hidden = [name for name in cluster.features if own[name] < joint.value / 10]
+    return Finding(
+        code="correlated_features",
+        topic="correlation",
+        severity="note",
+        features=cluster.features,
+        numbers={
+            "closest": closest.model_dump(mode="json"),
+            "together": joint.model_dump() if joint else None,
+            "apart": cluster.importance_sum,
+            "look_unimportant": hidden,
+        },
+        evidence=evidence,
+    )
+
+
+def _predicted(context: Context, dependence: Dependence) -> list[Finding]:
+    """Features that no single partner gives away, but the others do together."""
+    entries = [
+        entry
+        for entry in dependence.features
+        if entry.predicted.share >= WELL_PREDICTED
+        and context.matters(entry.feature)
+        and not dependence.cluster_of(entry.feature)
+    ]
+    if not entries:
+        return []
+    entries.sort(key=lambda entry: -entry.predicted.share)
+    names, shares = [e.feature for e in entries], [e.predicted.share for e in entries]
+    return [
+        Finding(
+            code="predicted_by_others",
+            topic="correlation",
+            severity="note",
+            features=names,
+            numbers={"share": shares[0], "least_share": shares[-1]},
+            evidence=Evidence(labels=names[:10], series={"predicted": shares[:10]}, shares=True),
+        )
+    ]

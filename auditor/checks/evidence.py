@@ -1,0 +1,71 @@
+"""The outcome in groups of rows, as evidence. No group is small, and none names an identifier."""
+
+import numpy as np
+import pandas as pd
+
+from auditor.checks.study import Study
+from auditor.data.columns import COMMON_LEVEL_ROWS, kind_of
+from auditor.methods.bins import Bands, bins_of, ranks
+from auditor.results.findings import Evidence
+
+BARS = 8
+SHOWN_CLASSES = 6
+
+
+def outcome_by_column(study: Study, name: str) -> Evidence | None:
+    values = study.X[name]
+    if name in study.identifiers:
+        order = study.numbers.get(name)
+        if order is None:
+            order = values.astype(str).rank().where(values.notna()).to_numpy(float, na_value=np.nan)
+        fifths = np.nan_to_num(ranks(order, study.weights) * 5 + 1).astype(int)
+        names = ["first", "second", "third", "fourth", "last"]
+        return outcome_by_code(study, fifths, ["missing", *(f"{n} fifth" for n in names)])
+    return outcome_by_values(study, values)
+
+
+def outcome_by_values(study: Study, values: pd.Series) -> Evidence | None:
+    bins = bins_of(values, int(np.clip(len(values) // 10, 2, BARS)))
+    codes = bins.codes(values)
+    if not isinstance(bins, Bands):
+        return outcome_by_code(study, codes, ["missing", *map(str, bins.levels), "all others"])
+    write = _day if kind_of(values) == "date" else _rounded
+    edges = [write(edge) for edge in bins.edges]
+    labels = [*(f"up to {edge}" for edge in edges), f"over {edges[-1]}" if edges else "present"]
+    if write is _rounded:
+        for code, group in pd.Series(values.to_numpy()).groupby(codes):
+            if code and group.nunique() == 1 and not isinstance(group.iloc[0], pd.Timedelta):
+                labels[code - 1] = _rounded(float(group.iloc[0]))
+    return outcome_by_code(study, codes, ["missing", *labels])
+
+
+def outcome_by_code(study: Study, codes: np.ndarray, labels: list[str]) -> Evidence | None:
+    """Code 0 is shown last."""
+    groups = {labels[code]: codes == code for code in [*range(1, len(labels)), 0]}
+    return outcome_in(study, groups)
+
+
+def outcome_in(study: Study, groups: dict[str, np.ndarray]) -> Evidence | None:
+    groups = {label: rows for label, rows in groups.items() if rows.sum() >= COMMON_LEVEL_ROWS}
+    if not groups:
+        return None
+    values, names = study.targets.values, study.context.model.predictor.outputs
+    means = np.array(
+        [np.average(values[r], axis=0, weights=study.weights[r]) for r in groups.values()]
+    )
+    shown = np.sort(np.argsort(-(study.weights @ values), kind="stable")[:SHOWN_CLASSES])
+    return Evidence(
+        labels=list(groups),
+        series={names[at] if study.classes else "mean": means[:, at] for at in shown},
+        counts=[int(rows.sum()) for rows in groups.values()],
+        reference=study.mean(values[:, 0]) if values.shape[1] == 1 else None,
+        shares=bool(study.classes),
+    )
+
+
+def _rounded(value: float) -> str:
+    return f"{value:,.0f}" if 1_000 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def _day(days: float) -> str:
+    return str(np.datetime64(int(np.floor(days)), "D"))

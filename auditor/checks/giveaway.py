@@ -1,0 +1,121 @@
+"""Rows whose outcome one column gives away: by being missing, zero, or off its usual value.
+
+Honest columns have such rows too. They count only if the other columns leave their outcome open.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.special import bdtr
+
+from auditor.checks.study import Study, commonest
+from auditor.methods.bins import effective_rows
+from auditor.methods.cheap_model import Targets, out_of_fold
+from auditor.results.model import Loss
+
+PURE = 0.05
+"""A subset is pure if it has at most this share of the exceptions that are expected."""
+CHANCE = 1e-3
+"""Of any such subset in a table without one."""
+MATERIAL = 0.02
+"""The share of all expected errors that a subset must remove."""
+
+
+@dataclass(frozen=True)
+class Subset:
+    column: str
+    rule: str
+    rows: np.ndarray
+    outcome: int
+    """A class; for a numeric target, 1 stands for its commonest value and 0 for any other."""
+
+
+class Giveaways:
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.y = study.y if study.classes else 1 * (study.y == commonest(study.y))
+        self.base = np.bincount(self.y, study.weights, max(study.classes, 2)) / study.weights.sum()
+
+    def find(self, aside: list[str]) -> list[Subset]:
+        """The largest such subset of each column. All candidates are taken out of the cheap model
+        at once, since two leaks would explain each other."""
+        candidates = [subset for subset in self._candidates if subset.column not in aside]
+        if not candidates:
+            return []
+        chances = self.chances([*aside, *(subset.column for subset in candidates)])
+        best: dict[str, Subset] = {}
+        for subset in sorted(candidates, key=lambda subset: -self.expected(subset, chances)):
+            if self.unexplained(subset, chances, 2 * PURE):
+                best.setdefault(subset.column, subset)
+        return list(best.values())
+
+    def certain_end(self, name: str, aside: Collection[str]) -> Subset | None:
+        """A level or an end of the column's range with next to no exceptions."""
+        study, chances = self.study, self.chances(aside)
+        codes = study.inputs.select([name]).codes[:, 0]
+        parts = [("level", codes == code) for code in np.unique(codes)]
+        if name in study.numbers and (present := codes[codes > 0]).size:
+            cuts = np.quantile(present, [0.3, 0.1, 0.05, 0.7, 0.9, 0.95])
+            parts = [("low", (codes > 0) & (codes <= cut)) for cut in cuts[:3]]
+            parts += [("high", codes >= cut) for cut in cuts[3:]]
+        subsets = self._pure(name, parts)
+        return next((s for s in subsets if self.unexplained(s, chances, PURE / 2)), None)
+
+    def chances(self, aside: Collection[str]) -> np.ndarray:
+        """(rows, outcomes), from the columns that are not set aside."""
+        study = self.study
+        if study.classes:
+            chances = study.without(aside)
+        else:
+            targets = Targets(1.0 * self.y[:, None], Loss(name="log loss"), study.weights)
+            inputs = study.inputs.select([name for name in study.names if name not in aside])
+            chances = out_of_fold(inputs, targets, study.folds)
+        return np.hstack([1 - chances, chances]) if chances.shape[1] == 1 else chances
+
+    def expected(self, subset: Subset, chances: np.ndarray) -> float:
+        """The weight of the exceptions that the other columns expect in the subset."""
+        return self.study.weights[subset.rows] @ (1 - chances[subset.rows, subset.outcome])
+
+    def purity(self, subset: Subset) -> float:
+        weights = self.study.weights[subset.rows]
+        return float(np.average(self.y[subset.rows] == subset.outcome, weights=weights))
+
+    def unexplained(self, subset: Subset, chances: np.ndarray, allowed: float) -> bool:
+        weights, expected = self.study.weights, self.expected(subset, chances)
+        everywhere = weights @ (1 - chances[np.arange(len(weights)), self.y])
+        rate = expected / weights[subset.rows].sum()
+        return expected >= MATERIAL * everywhere and self._fewer_than(subset, rate, allowed)
+
+    def _fewer_than(self, subset: Subset, rate: float, allowed: float) -> bool:
+        rows, exceptions = effective_rows(self.study.weights[subset.rows]), 1 - self.purity(subset)
+        chance = bdtr(np.floor(exceptions * rows + 0.5), int(np.ceil(rows)), np.clip(rate, 0, 1))
+        return exceptions <= allowed * rate and chance < CHANCE / (4 * len(self.study.names))
+
+    def _pure(self, name: str, parts: list[tuple[str, np.ndarray]]) -> Iterator[Subset]:
+        for rule, rows in parts:
+            if not 5 <= rows.sum() <= len(rows) - 5:
+                continue
+            outcome = int(np.bincount(self.y[rows], self.study.weights[rows]).argmax())
+            subset = Subset(name, rule, rows, outcome)
+            if self._fewer_than(subset, 1 - self.base[outcome], PURE):
+                yield subset
+
+    @cached_property
+    def _candidates(self) -> list[Subset]:
+        if not self.study.classes and self.base[1] < 0.1:
+            return []
+        return [s for name in self.study.names for s in self._pure(name, self._two_ways(name))]
+
+    def _two_ways(self, name: str) -> list[tuple[str, np.ndarray]]:
+        codes = pd.factorize(self.study.X[name])[0]
+        present = codes >= 0
+        parts = [("missing", ~present), ("present", present)]
+        if name in self.study.numbers and (zero := self.study.numbers[name] == 0).any():
+            parts += [("zero", zero), ("not zero", present & ~zero)]
+        usual = present & (codes == commonest(codes[present]))
+        if usual.sum() >= present.sum() / 5:
+            parts += [("usual", usual), ("unusual", present & ~usual)]
+        return parts

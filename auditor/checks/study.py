@@ -1,0 +1,143 @@
+"""The rows on which columns are examined for leakage, and cheap models fitted to them."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from pydantic import JsonValue
+
+from auditor.checks.context import Context, joined
+from auditor.data.columns import as_numbers, describe_columns
+from auditor.data.sample import Sample, stream
+from auditor.methods.bins import binned, coarse, effective_rows, ranks
+from auditor.methods.cheap_model import Targets, draw_folds, out_of_fold
+from auditor.methods.losses import row_losses
+from auditor.methods.predictability import explained_share
+
+MOST_ROWS = 8_000
+MOST_CELLS = 800_000
+RARE_OUTCOME_ROWS = 300
+
+
+class Study:
+    """Audited and training rows together, since a leaking column leaks in both."""
+
+    def __init__(self, context: Context) -> None:
+        self.context, self.rng = context, stream(context.settings.seed, "leakage")
+        self.sample = self._draw()
+        self.X, self.y, self.weights = self.sample.X, self.sample.y, self.sample.weights
+        self.names: list[str] = list(self.X.columns)
+        self.inputs = binned(self.X)
+        predictor = context.model.predictor
+        self.classes, self.loss = len(predictor.classes), predictor.loss
+        self.targets = Targets.of(self.sample, self.loss, self.classes)
+        self.folds = draw_folds(len(self.sample), self.rng, self.sample.groups)
+        self._predictions: dict[frozenset[str], np.ndarray] = {}
+
+    def without(self, columns: Collection[str]) -> np.ndarray:
+        """The cheap model's out-of-fold predictions from all other columns."""
+        key = frozenset(columns)
+        if key not in self._predictions:
+            inputs = self.inputs.select([name for name in self.names if name not in key])
+            self._predictions[key] = out_of_fold(inputs, self.targets, self.folds)
+        return self._predictions[key]
+
+    def losses_without(self, columns: Collection[str]) -> np.ndarray:
+        return row_losses(self.loss, self.y, self.without(columns))
+
+    def loss_without(self, columns: Collection[str]) -> float:
+        return self.mean(self.losses_without(columns))
+
+    @property
+    def baseline(self) -> float:
+        return self.loss_without(self.names)
+
+    def mean(self, values: np.ndarray) -> float:
+        return float(np.average(values, weights=self.weights))
+
+    def stake(self, columns: list[str], behind: Collection[str] = ()) -> dict[str, JsonValue]:
+        """What hangs on these columns: by refitting if training rows are known, else by shuffling."""
+        context = self.context
+        if context.train is not None or not context.held_out:
+            return {
+                "by": "refit",
+                "with": self.loss_without(behind),
+                "without": self.loss_without([*behind, *columns]),
+                "baseline": self.baseline,
+                "behind": list(behind),
+            }
+        if (shuffler := context.shuffler) is None:
+            return {"by": None}
+        if context.importance and len(columns) == 1:
+            rise = context.importance.of(columns[0])
+        else:
+            rise = shuffler.rise(columns, shuffler.donors(1, self.rng))
+        loss = float(shuffler.losses @ shuffler.shares)
+        return {"by": "shuffle", "with": loss, "without": loss + rise.value, "behind": list(behind)}
+
+    @cached_property
+    def numbers(self) -> dict[str, np.ndarray]:
+        """The ordered and boolean columns."""
+        kinds = self.context.columns
+        return {n: as_numbers(self.X[n]) for n in self.names if kinds[n].kind != "categorical"}
+
+    @cached_property
+    def identifiers(self) -> set[str]:
+        """A few audited rows may be too few to recognise one."""
+        counters = [name for name in self.numbers if self.X[name].is_unique]
+        columns = [*self.context.columns.values(), *describe_columns(self.X[counters]).values()]
+        return {column.name for column in columns if column.identifier}
+
+    @cached_property
+    def outcome(self) -> np.ndarray:
+        """(rows, outputs): indicators of the classes, or ranks, which extreme values cannot sway."""
+        return self.targets.values if self.classes else ranks(self.y, self.weights)[:, None]
+
+    @cached_property
+    def alone(self) -> dict[str, float]:
+        """The share of the variance of `outcome` that each column predicts alone."""
+        return {
+            name: explained_share(self.outcome, self.from_column(name), self.weights)
+            for name in self.names
+        }
+
+    def from_column(self, name: str) -> np.ndarray:
+        """The mean outcome of the other rows in the same bin of one column."""
+        most = int(np.clip(effective_rows(self.weights) ** 0.5 / 2, 4, 60))
+        codes = coarse(self.X[name], most if name in self.numbers else 60)
+        return mean_of_others(codes, self.outcome, self.weights)
+
+    def _draw(self) -> Sample:
+        """Rare outcomes are drawn more often, and weigh less to make up for it."""
+        splits = self.context.splits
+        y = np.concatenate([split.y for split in splits])
+        most = int(np.clip(MOST_CELLS / len(self.context.columns), 1_500, MOST_ROWS))
+        if len(y) <= most:
+            return joined(splits)
+        strata = y if self.context.model.predictor.classes else 1 * (y == commonest(y))
+        sizes = np.bincount(strata)
+        floor = min(RARE_OUTCOME_ROWS, most / 2 / len(sizes))
+        chances = np.maximum(most / len(y), floor / np.maximum(sizes, 1)).clip(max=1)[strata]
+        drawn = self.rng.random(len(y)) < chances
+        parts = np.split(drawn, [len(splits[0])])
+        sample = joined(
+            [split.take(np.flatnonzero(kept)) for split, kept in zip(splits, parts, strict=False)]
+        )
+        return replace(sample, weights=sample.weights / chances[drawn])
+
+
+def mean_of_others(codes: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each row, the mean of the other rows with its code, drawn a little towards all rows."""
+    weights = weights / weights.mean()
+    overall = np.average(values, axis=0, weights=weights)
+    weighted = (values - overall) * weights[:, None]
+    sums = np.column_stack([np.bincount(codes, output) for output in weighted.T])
+    mass = np.bincount(codes, weights)[codes] - weights
+    return overall + (sums[codes] - weighted) / (mass + 0.5)[:, None]
+
+
+def commonest(values: np.ndarray) -> float:
+    codes, seen = pd.factorize(values)
+    return seen[np.bincount(codes[codes >= 0]).argmax()] if len(seen) else np.nan

@@ -1,0 +1,197 @@
+"""Findings about columns that may leak. Each suspect is set aside, to look behind it."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from auditor.checks.dominance import Dominance, dominance
+from auditor.checks.entities import discover_entity, identifier_signals, seen_in_training
+from auditor.checks.evidence import outcome_by_column, outcome_by_values, outcome_in
+from auditor.checks.giveaway import Giveaways, Subset
+from auditor.checks.restated import Restatement, restatements
+from auditor.checks.splits import seen_evidence
+from auditor.checks.study import Study
+from auditor.results.dependence import Dependence
+from auditor.results.findings import Evidence, Finding, Severity
+
+MOST_ROUNDS = 6
+STRONG_ALONE = 0.7
+EASY = 0.1
+"""The other columns do as well if they leave no more than this share of the baseline's loss."""
+
+
+class Suspects:
+    def __init__(self, study: Study, dependence: Dependence | None) -> None:
+        self.study, self.dependence, self.giveaways = study, dependence, Giveaways(study)
+        self.aside: list[str] = []
+        self.leading: Dominance | None = None
+
+    def findings(self) -> list[Finding]:
+        findings: list[Finding] = []
+        searches = [
+            self._restated,
+            self._identifiers,
+            self._entity,
+            self._given_away,
+            self._dominant,
+        ]
+        for _ in range(MOST_ROUNDS):
+            for search in list(searches):
+                if found := search():
+                    break
+                if search in (self._restated, self._identifiers, self._entity):
+                    searches.remove(search)  # fewer columns cannot show more of these
+            else:
+                break
+            findings += found
+            self.aside += [name for finding in found for name in finding.features]
+        return findings or self._strong()
+
+    def _finding(
+        self,
+        code: str,
+        severity: Severity,
+        columns: list[str],
+        evidence: Evidence | None,
+        **numbers: Any,
+    ) -> Finding:
+        return Finding(
+            code=code,
+            topic="leakage",
+            severity=severity,
+            features=columns,
+            numbers={"rows": len(self.study.y), "stake": self.study.stake(columns, self.aside)}
+            | numbers,
+            evidence=evidence,
+        )
+
+    def _restated(self) -> list[Finding]:
+        study = self.study
+        if not (found := restatements(study, self.aside)):
+            return []
+        first = max(found, key=lambda match: match.agreement)
+        columns = list(dict.fromkeys(name for match in [first, *found] for name in match.columns))
+        return [
+            self._finding(
+                "target_restated",
+                "warning" if self._is_easy(found, columns) else "critical",
+                columns,
+                outcome_by_column(study, columns[0])
+                if first.combined is None
+                else outcome_by_values(study, pd.Series(first.combined)),
+                form=first.form,
+                columns=first.columns,
+                agreement=first.agreement,
+            )
+        ]
+
+    def _is_easy(self, found: list[Restatement], columns: list[str]) -> bool:
+        """Classes that lie far apart can be cut on many measurements, without any leak."""
+        study = self.study
+        if not study.classes or any("threshold" not in match.form for match in found):
+            return False
+        gone = [*self.aside, *columns]
+        return study.loss_without(gone) < EASY * study.baseline
+
+    def _identifiers(self) -> list[Finding]:
+        signals = identifier_signals(self.study, self.aside)
+        if not signals:
+            return []
+        columns = sorted(signals, key=lambda name: -signals[name])
+        evidence = outcome_by_column(self.study, columns[0])
+        share = signals[columns[0]]
+        return [self._finding("identifier_signal", "warning", columns, evidence, share=share)]
+
+    def _entity(self) -> list[Finding]:
+        context = self.study.context
+        if context.settings.group or not (entity := discover_entity(self.study, self.aside)):
+            return []
+        name, share, count = entity.column, None, None
+        if context.train is not None:
+            data = context.data
+            share, count = seen_in_training(data.X[name], context.train.X[name], data.weights)
+            if share < 0.1:
+                return []
+        finding = self._finding(
+            "shared_entities",
+            "warning",
+            [name],
+            None if share is None else seen_evidence(share),
+            column=name,
+            share=share,
+            entities=count,
+            declared=False,
+            remembered=entity.remembered,
+            fixed=entity.fixed,
+        )
+        self.aside += entity.fixed  # they tell the entities apart as well
+        return [finding]
+
+    def _given_away(self) -> list[Finding]:
+        """One finding for each outcome that is given away."""
+        study, by_outcome = self.study, dict[int, list[Subset]]()
+        for subset in self.giveaways.find(self.aside):
+            if self.aside or study.context.uses(subset.column):
+                by_outcome.setdefault(subset.outcome, []).append(subset)
+        return [self._subsets(subsets) for subsets in by_outcome.values()]
+
+    def _subsets(self, subsets: list[Subset]) -> Finding:
+        study, first = self.study, subsets[0]
+        columns = [subset.column for subset in subsets]
+        chances = self.giveaways.chances([*self.aside, *columns])
+        expected = self.giveaways.expected(first, chances) / study.weights[first.rows].sum()
+        groups = {f"{subset.column}: {subset.rule}": subset.rows for subset in subsets[:6]}
+        groups["all other rows"] = ~np.any([subset.rows for subset in subsets], axis=0)
+        classes = study.context.model.predictor.classes
+        return self._finding(
+            "outcome_given_away",
+            "warning",
+            columns,
+            outcome_in(study, groups),
+            rule=first.rule,
+            share=study.mean(first.rows),
+            purity=self.giveaways.purity(first),
+            expected=1 - expected,
+            outcome=str(classes[first.outcome]) if classes else None,
+            usual_value=None if classes else float(study.y[self.giveaways.y == 1][0]),
+            is_usual=first.outcome == 1,
+        )
+
+    def _dominant(self) -> list[Finding]:
+        self.leading = found = dominance(self.study, self.giveaways, self.dependence, self.aside)
+        if found is None or found.sign is None:
+            return []
+        name = found.columns[0]
+        return [
+            self._finding(
+                "dominant_column",
+                "warning",
+                found.columns,
+                outcome_by_column(self.study, name),
+                share=found.share,
+                sign=found.sign,
+                alone=self.study.alone[name],
+            )
+        ]
+
+    def _strong(self) -> list[Finding]:
+        """Strength with no second sign is worth a look, and no more."""
+        study = self.study
+        used = [name for name in study.names if study.context.uses(name)]
+        strong = sorted(
+            (name for name in used if study.alone[name] >= STRONG_ALONE),
+            key=lambda name: -study.alone[name],
+        )
+        if not (columns := self.leading.columns if self.leading else strong):
+            return []
+        return [
+            self._finding(
+                "strong_column",
+                "note",
+                columns,
+                outcome_by_column(study, columns[0]),
+                share=self.leading.share if self.leading else None,
+                alone=study.alone[columns[0]],
+            )
+        ]
