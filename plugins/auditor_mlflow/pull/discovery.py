@@ -1,0 +1,228 @@
+"""Find a model's held-out and training rows in its run. The surest kind of source comes first.
+
+Rows count as held out only where the run says so. A table that does not is audited as training
+rows, and only where there is nothing else.
+"""
+
+import json
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+from mlflow.data.digest_utils import compute_pandas_digest
+from mlflow.entities import Dataset, Run
+from mlflow.utils.mlflow_tags import MLFLOW_DATASET_CONTEXT
+
+from auditor.data.columns import Expected
+from auditor.data.roles import role_columns
+from auditor.data.table import TableSource, load_table, sha256_of
+from auditor.errors import InputError, listing
+from auditor.models.libraries import read_model
+from auditor.results.provenance import DataSource
+from auditor.results.settings import Settings
+from auditor_mlflow.pull.loading import Loaded
+from auditor_mlflow.pull.locate import Located
+from auditor_mlflow.pull.tables import Table, fetch_table
+from auditor_mlflow.snapshots import FOLDER, Split, snapshots_of
+from auditor_mlflow.store import Store, StoreUnreachable
+
+TABLE_FILE = re.compile(r"\.(csv|tsv|parquet|pq|xlsx|jsonl)(\.(gz|bz2|xz|zst|zip))?$", re.I)
+HELD_OUT = {"eval", "evaluation", "test", "testing", "holdout", "heldout", "oot"}
+VALIDATION = {"val", "valid", "validation"}
+TRAINING = {"train", "training"}
+MODEL_OUTPUT = re.compile(r"pred|score|prob|output|y_?hat", re.IGNORECASE)
+FLAGS: dict[Split | None, str] = {"eval": "--data", "train": "--train", None: "--data"}
+
+
+class NoData(InputError):
+    """The run holds no rows for this model, at least not yet."""
+
+
+def split_of(label: str) -> Split | None:
+    """What a context or a file's name says of its rows."""
+    words = set(re.findall(r"[a-z]+", label.casefold()))
+    if words & TRAINING:
+        return "train"
+    return "eval" if words & (HELD_OUT | VALIDATION) else None
+
+
+def embedded_frame(loaded: Loaded) -> Table | None:
+    """A statsmodels formula model carries the rows that it was fitted on."""
+    fitted = getattr(loaded.model, "model", None)
+    frame = getattr(getattr(fitted, "data", None), "frame", None)
+    if fitted is None or not isinstance(frame, pd.DataFrame):
+        return None
+    target = fitted.endog_names
+    source = DataSource(found_by="the frame inside the statsmodels model", in_model=True)
+    return Table(frame, source, target if isinstance(target, str) and target in frame else None)
+
+
+@dataclass
+class Discovery:
+    located: Located
+    loaded: Loaded
+    settings: Settings
+    store: Store
+    folder: Path
+    passed_over: list[str] = field(default_factory=list)
+
+    def tables(
+        self, data: TableSource | None, train: TableSource | None
+    ) -> tuple[Table | None, Table | None]:
+        """The held-out rows and the training rows: those given, else those found."""
+        held_out = self._find("eval") if data is None else self._fetch(data)
+        if held_out and held_out.target and not self.settings.target:
+            self.settings = self.settings.replace(target=held_out.target)
+        training = self._find("train") if train is None else self._fetch(train)
+        if not training and (embedded := embedded_frame(self.loaded)):
+            training = embedded if self._fits(embedded, "The frame inside the model") else None
+        if not (held_out or training):
+            training = self._find(None)
+        if not (held_out or training):
+            raise self._nothing_found()
+        return held_out, training
+
+    @cached_property
+    def _inputs(self) -> Sequence[Expected]:
+        return read_model(self.loaded.model).inputs or self.loaded.signature or ()
+
+    def _find(self, split: Split | None) -> Table | None:
+        if (run := self.located.run) is None:
+            return None
+        for search in (self._snapshots, self._dataset_inputs, self._artifacts):
+            with self.store.reading("the run's data", f"Pass it with {FLAGS[split]}."):
+                found = {table.source.location: table for table in search(run, split)}
+            tests = [at for at in found if HELD_OUT & set(re.findall("[a-z]+", Path(str(at)).name))]
+            if len(found) > 1 and len(tests) != 1:
+                raise InputError(
+                    f"The run holds several tables that fit the model: {listing(found)}. "
+                    f"Name the right one with {FLAGS[split]}."
+                )
+            if found:
+                return found[tests[0]] if tests else next(iter(found.values()))
+        return None
+
+    def _snapshots(self, run: Run, split: Split | None) -> Iterator[Table]:
+        logged = snapshots_of(run, split) if split else []
+        mine = [snapshot for snapshot in logged if snapshot.model == self.located.name]
+        shared = [snapshot for snapshot in logged if snapshot.model is None]
+        fitting = []
+        for snapshot in mine or shared:
+            table = self._artifact(run, snapshot.path, "logged with log_data")
+            if sha256_of(table.rows) != snapshot.sha256:
+                raise InputError(
+                    f"{table.source.location} has changed since log_data wrote it. "
+                    f"Restore it, or pass the right rows with {FLAGS[split]}."
+                )
+            # Alone, it is the data even if it lacks a column, which the audit then names.
+            if len(mine or shared) == 1 or self._fits(table, snapshot.path):
+                fitting.append(replace(table, target=snapshot.target))
+        if len(targets := {table.target for table in fitting}) > 1 and not self.settings.target:
+            raise InputError(f"The run has data for {listing(targets)}. Name one with --target.")
+        yield from fitting
+
+    def _dataset_inputs(self, run: Run, split: Split | None) -> Iterator[Table]:
+        for logged in run.inputs.dataset_inputs:
+            dataset, tags = logged.dataset, {tag.key: tag.value for tag in logged.tags}
+            if split_of(tags.get(MLFLOW_DATASET_CONTEXT) or dataset.name) != split:
+                continue
+            try:
+                table = self._dataset(dataset, run)
+            except StoreUnreachable:
+                raise
+            except InputError as error:
+                cause = str(error).split(". ")[0].rstrip(".")
+                self.passed_over.append(f"The dataset {dataset.name!r} was passed over: {cause}.")
+                continue
+            if self._fits(table, f"The dataset {dataset.name!r}"):
+                yield table
+
+    def _dataset(self, dataset: Dataset, run: Run) -> Table:
+        """The source of a dataset input, if it still holds the rows that were logged."""
+        source = json.loads(dataset.source)
+        if not (uri := source.get("uri") or source.get("url")):
+            raise InputError("MLflow kept its description, but not its rows")
+        table = self._fetch(uri)
+        rows = load_table(table.rows, ())
+        logged_rows = json.loads(dataset.profile or "{}").get("num_rows", len(rows))
+        if logged_rows != len(rows):
+            raise InputError(f"it had {logged_rows} rows, but its source has {len(rows)}")
+        columns = json.loads(dataset.schema or "{}").get("mlflow_colspec") or ()
+        if absent := [c["name"] for c in columns if str(c.get("name")) not in rows]:
+            raise InputError(f"its source lacks {listing(absent)}")
+        # The digest depends on the index and on versions, so a mismatch alone proves nothing.
+        confirmed = compute_pandas_digest(rows) == dataset.digest
+        if not confirmed and _written_after(table, run):
+            raise InputError("its source was written after the run, and has another digest")
+        checked = "rows, columns and digest match" if confirmed else "its digest does not match"
+        found_by = f"the run's dataset input {dataset.name!r}; {checked}"
+        return replace(table, source=table.source.replace(found_by=found_by))
+
+    def _artifacts(self, run: Run, split: Split | None) -> Iterator[Table]:
+        for path in self._table_files:
+            if split_of(path) != split or not self._inputs:
+                continue
+            told = "" if split else ", not marked as held out"
+            table = self._artifact(run, path, f"the run's artifact with the model's columns{told}")
+            if self._fits(table, path):
+                yield table
+
+    @cached_property
+    def _table_files(self) -> list[str]:
+        assert self.located.run
+        run, found, folders = self.located.run, [], [""]
+        logged = json.loads(run.data.tags.get("mlflow.loggedArtifacts", "[]"))
+        tables = {entry.get("path") for entry in logged if entry.get("type") == "table"}
+        while folders:
+            files = self.store.client.list_artifacts(run.info.run_id, folders.pop() or None)
+            if all(Path(file.path).name != "MLmodel" for file in files):  # no input examples
+                folders += [f.path for f in files if f.is_dir and f.path not in ("audit", FOLDER)]
+                found += [f.path for f in files if TABLE_FILE.search(f.path) or f.path in tables]
+        return sorted(found)
+
+    def _artifact(self, run: Run, path: str, found_by: str) -> Table:
+        table = self._fetch(f"{run.info.artifact_uri}/{path}")
+        location = f"runs:/{run.info.run_id}/{path}"
+        return Table(table.rows, DataSource(location=location, found_by=found_by))
+
+    def _fetch(self, given: TableSource) -> Table:
+        return fetch_table(given, self.store, Path(tempfile.mkdtemp(dir=self.folder)))
+
+    def _fits(self, table: Table, name: str) -> bool:
+        """Whether the table has the model's inputs, the named columns and an outcome."""
+        wanted = [*self._inputs, *role_columns(self.settings)]
+        try:
+            columns = set(load_table(table.rows, wanted).columns)
+        except InputError as error:
+            self.passed_over.append(f"{name} was passed over: {error}")
+            return False
+        spare = columns - {column.name for column in wanted}
+        if absent := [column.name for column in wanted if column.name not in columns]:
+            self.passed_over.append(f"{name} lacks {listing(absent, 3)}.")
+        elif not self.settings.target and not table.target and all(map(MODEL_OUTPUT.search, spare)):
+            self.passed_over.append(f"{name} seems to hold no outcome.")
+        else:
+            return True
+        return False
+
+    def _nothing_found(self) -> NoData:
+        looked = "The model has no run to look in."
+        if self.located.run:
+            looked = (
+                f"Its run {self.located.run.info.run_id} has no snapshot from log_data, no dataset "
+                "input that can be loaded, and no table artifact with the model's columns."
+            )
+        return NoData(
+            " ".join(["No data was found for the model.", looked, *self.passed_over[:4]])
+            + " Pass --data FILE, or call auditor_mlflow.log_data(frame, target=...) in training."
+        )
+
+
+def _written_after(table: Table, run: Run) -> bool:
+    file = Path(str(table.source.location))
+    ended = run.info.end_time
+    return ended is not None and file.is_file() and file.stat().st_mtime * 1000 > ended

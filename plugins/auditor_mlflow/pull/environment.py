@@ -1,0 +1,76 @@
+"""Predictions from a worker process in the model's own logged environment, which uv builds."""
+
+import shutil
+import subprocess
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import IO, Any
+
+import pandas as pd
+
+from auditor.errors import InputError
+from auditor_mlflow.messages import without_credentials
+from auditor_mlflow.pull import scoring
+from auditor_mlflow.pull.saved import Saved
+
+
+class Worker:
+    """A function from a frame to the model's scores."""
+
+    def __init__(self, process: subprocess.Popen[bytes], log: IO[bytes]) -> None:
+        assert process.stdin and process.stdout
+        self._questions, self._answers, self._log = process.stdin, process.stdout, log
+        self._turn = threading.Lock()
+        self.names: list[str] | None = self._answer()[0]["names"]
+
+    def __call__(self, frame: pd.DataFrame) -> pd.DataFrame:
+        with self._turn:
+            with suppress(BrokenPipeError):  # the missing answer then tells why
+                scoring.send(self._questions, {}, frame)
+            note, scores = self._answer()
+        if "error" in note:
+            raise RuntimeError(note["error"])
+        return scores
+
+    def _answer(self) -> tuple[dict[str, Any], Any]:
+        try:
+            return scoring.receive(self._answers)
+        except EOFError:
+            self._log.seek(0)
+            words = " ".join(without_credentials(self._log.read().decode(errors="replace")).split())
+            raise InputError(
+                f"The model's own environment failed: {words[-500:] or 'its process died'} "
+                "Correct the model's requirements.txt, or audit it where they are installed."
+            ) from None
+
+
+@contextmanager
+def own_environment(saved: Saved, loader: str) -> Iterator[Worker]:
+    command = [*_uv_run(saved), "python", "-I", scoring.__file__, loader, str(saved.folder)]
+    with tempfile.TemporaryFile() as log:
+        pipe = subprocess.PIPE
+        process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=log, cwd=saved.folder)
+        with suppress(BrokenPipeError), process:
+            try:
+                yield Worker(process, log)
+            finally:
+                process.terminate()
+
+
+def _uv_run(saved: Saved) -> list[str]:
+    uv = shutil.which("uv")
+    if uv is None:
+        raise InputError("--env-manager uv needs the program uv. Run `pip install uv`.")
+    if saved.folder is None or not (saved.folder / "requirements.txt").is_file():
+        raise InputError(
+            "The model has no requirements.txt, so its environment is unknown. "
+            "Audit it where its libraries are installed, without --env-manager."
+        )
+    command = [uv, "run", "--quiet", "--no-project", "--isolated"]
+    if python := saved.versions.get("python"):
+        command += ["--python", ".".join(python.split(".")[:2])]
+    # Early versions of MLflow 2 import pkg_resources without asking for it.
+    extra = ["pandas", "pyarrow", *([] if "setuptools" in saved.versions else ["setuptools<81"])]
+    return [*command, "--with-requirements", "requirements.txt", "--with", ",".join(extra)]

@@ -1,0 +1,125 @@
+"""A model's files, and what they say of it before any of its code runs."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from mlflow.models import Model
+from mlflow.types import ColSpec, Schema
+
+from auditor.data.columns import Expected
+from auditor.data.table import sha256_of
+from auditor.errors import InputError
+from auditor_mlflow.messages import cause_of, without_credentials
+
+# Flavors whose estimators the audit reads itself: the library, and MLmodel's field for its version.
+NATIVE = {
+    "xgboost": ("xgboost", "xgb_version"),
+    "lightgbm": ("lightgbm", "lgb_version"),
+    "catboost": ("catboost", "catboost_version"),
+    "statsmodels": ("statsmodels", "statsmodels_version"),
+    "sklearn": ("scikit-learn", "sklearn_version"),
+}
+PYFUNC = "python_function"
+KINDS: dict[str, Literal["number", "integer", "boolean", "text", "date"]] = {
+    "f": "number",
+    "i": "integer",
+    "u": "integer",
+    "b": "boolean",
+    "M": "date",
+}
+# Downloading or loading a model can leave these beside it.
+LEFTOVERS = {"__pycache__", "registered_model_meta"}
+
+
+@dataclass(frozen=True)
+class Saved:
+    meta: Model
+    folder: Path | None = None
+    """None for a model that is at hand only in memory."""
+
+    @classmethod
+    def read(cls, folder: Path, uri: str) -> "Saved":
+        try:
+            return cls(Model.load(str(folder / "MLmodel")), folder)
+        except Exception as error:
+            cause = cause_of(error) if (folder / "MLmodel").is_file() else "it has no file MLmodel"
+            raise InputError(
+                f"{without_credentials(uri)} is not an MLflow model: {cause}. "
+                "Give a model that was written by log_model or save_model."
+            ) from error
+
+    @property
+    def flavor(self) -> str:
+        return next((name for name in NATIVE if name in self.meta.flavors), PYFUNC)
+
+    @property
+    def files(self) -> list[Path]:
+        """Relative to the folder, in a fixed order."""
+        if self.folder is None:
+            return []
+        found = (path.relative_to(self.folder) for path in self.folder.rglob("*") if path.is_file())
+        return sorted(
+            (path for path in found if LEFTOVERS.isdisjoint(path.parts)), key=Path.as_posix
+        )
+
+    @cached_property
+    def sha256(self) -> str | None:
+        """The hash of the listing that `sha256sum` prints for the files."""
+        if self.folder is None:
+            return None
+        lines = (f"{sha256_of(self.folder / file)}  {file.as_posix()}\n" for file in self.files)
+        return hashlib.sha256("".join(lines).encode()).hexdigest()
+
+    @cached_property
+    def versions(self) -> dict[str, str]:
+        """Of Python and of the libraries that the model was saved with."""
+        pinned = re.findall(
+            r"^([\w.-]+)(?:\[.*\])?==([\w.+!]+)", self._requirements(), re.MULTILINE
+        )
+        versions = {name.lower().replace("_", "-").removesuffix("-cpu"): v for name, v in pinned}
+        stated: dict[str, Any] = {
+            "python": self.meta.flavors.get(PYFUNC, {}).get("python_version"),
+            "mlflow": self.meta.mlflow_version,
+        }
+        if self.flavor in NATIVE:
+            library, field = NATIVE[self.flavor]
+            stated[library] = self.meta.flavors[self.flavor].get(field)
+        return versions | {name: str(version) for name, version in stated.items() if version}
+
+    @cached_property
+    def signature(self) -> list[Expected] | None:
+        """The named input columns. Refuses a model that takes anything but a table."""
+        schema = self.meta.get_input_schema()
+        if schema is None:
+            return None
+        _refuse_other_than_table(schema)
+        if not schema.has_input_names():
+            return None
+        return [
+            Expected(str(name), KINDS.get(dtype.kind, "text"))
+            for name, dtype in zip(schema.input_names(), schema.numpy_types(), strict=True)
+        ]
+
+    def _requirements(self) -> str:
+        if self.folder is None or not (file := self.folder / "requirements.txt").is_file():
+            return ""
+        return file.read_text(encoding="utf-8", errors="replace")
+
+
+def _refuse_other_than_table(schema: Schema) -> None:
+    for spec in schema.inputs:
+        if isinstance(spec, ColSpec):
+            tabular = getattr(spec.type, "name", "binary") != "binary"  # arrays, objects: no name
+        elif spec.name is None:
+            tabular = len(spec.shape) <= 2
+        else:
+            tabular = spec.shape[1:] in ((), (1,))
+        if not tabular:
+            raise InputError(
+                f"The model is not tabular: its signature asks for {spec!r}. "
+                "Give a model that takes one number, text or date per row and column."
+            )

@@ -1,0 +1,175 @@
+"""Scores from a logged model, in this process or as a worker in the model's own environment.
+
+As a worker this file runs alone, under whichever Python and MLflow the model was logged with, so
+it imports nothing of this project. Tables travel as Arrow, which all versions of pandas can read.
+"""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+import json
+import os
+import re
+import sys
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+
+NUMBER_TYPES = {"double": "float64", "float": "float32", "long": "int64", "integer": "int32"}
+
+
+class PyfuncScores:
+    """A pyfunc model as a function from a frame to its scores, or to labels if it has no scores."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        self.schema = model.metadata.get_input_schema() if hasattr(model, "metadata") else None
+        self.use_proba: bool | None = None
+
+    def __call__(self, frame: pd.DataFrame) -> pd.DataFrame:
+        frame = _as_signed(frame, self.schema)
+        if not self.use_proba:
+            output = _scores_among(_as_table(self.model.predict(frame)))
+            if self.use_proba is None:
+                self.use_proba = not _has_fractions(output) and self._own_proba() is not None
+            if not self.use_proba:
+                return output
+        return _as_table(self._own_proba()(frame))
+
+    def _own_proba(self) -> Any:
+        try:
+            own = self.model.unwrap_python_model()
+            proba = own.predict_proba
+        except Exception:
+            return None
+        takes_context = "context" in inspect.signature(proba).parameters
+        return (
+            (lambda frame: proba(self.model._model_impl.context, frame)) if takes_context else proba
+        )
+
+
+class NativeScores:
+    """An estimator as such a function, for where the audit cannot hold the estimator itself."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        names = getattr(model, "feature_names_in_", getattr(model, "feature_names", None))
+        self.names = None if names is None else [str(name) for name in names]
+
+    def __call__(self, frame: pd.DataFrame) -> pd.DataFrame:
+        model, classes = self.model, getattr(self.model, "classes_", None)
+        if self.names and set(self.names) <= set(frame):
+            frame = frame[self.names]
+        if type(model).__module__ == "xgboost.core":
+            matrix = importlib.import_module("xgboost").DMatrix(frame, enable_categorical=True)
+            return _as_table(model.predict(matrix))
+        if classes is not None and len(classes) and hasattr(model, "predict_proba"):
+            return pd.DataFrame(model.predict_proba(frame), columns=classes)
+        if classes is not None and hasattr(model, "decision_function"):
+            scores = model.decision_function(frame)
+            both = np.c_[-scores, scores] / 2 if scores.ndim == 1 else scores
+            return pd.DataFrame(both, columns=classes)
+        return _as_table(model.predict(frame))
+
+
+def _as_signed(frame: pd.DataFrame, schema: Any) -> Any:
+    """MLflow refuses an input whose type is not the signature's, even 2 for 2.0."""
+    if schema is None:
+        return frame
+    if schema.is_tensor_spec() and not schema.has_input_names():
+        return frame.to_numpy(dtype=schema.inputs[0].type)
+    if schema.is_tensor_spec() or not schema.has_input_names():
+        return frame
+    frame = frame.copy(deep=False)
+    labels = {str(label): label for label in frame}
+    for spec in schema.inputs:
+        if (label := labels.get(str(spec.name))) is not None:
+            frame[label] = _cast(frame[label], spec.type.name)
+    return frame
+
+
+def _cast(values: pd.Series, kind: str) -> pd.Series:
+    if kind == "string":
+        return values.astype(object)
+    if kind not in NUMBER_TYPES:
+        return values
+    try:
+        cast = values.astype(NUMBER_TYPES[kind])
+    except (TypeError, ValueError):
+        return values  # MLflow names the column in its refusal
+    return cast if cast.dtype.kind == "f" or (cast == values).all() else values
+
+
+def _as_table(output: Any) -> pd.DataFrame:
+    return pd.DataFrame(output).reset_index(drop=True)
+
+
+def _has_fractions(table: pd.DataFrame) -> bool:
+    return bool((table.select_dtypes("floating") % 1 != 0).any(axis=None))
+
+
+def _scores_among(table: pd.DataFrame) -> pd.DataFrame:
+    """Of a label beside its scores, the scores."""
+    named = [name for name in table if re.search("prob|score", str(name), re.IGNORECASE)]
+    scores = table[named or list(table)].select_dtypes("floating")
+    if scores.shape[1] in (0, table.shape[1]):
+        return table
+    labels = table.drop(columns=scores.columns)
+    if scores.shape[1] == labels.shape[1] == 1:
+        spans = scores.iloc[:, 0].groupby(labels.iloc[:, 0]).agg(["min", "max"])
+        if len(spans) == 2 and spans["min"].max() < spans["max"].min():
+            raise ValueError(
+                f"its output {scores.columns[0]!r} does not decide its output "
+                f"{labels.columns[0]!r}, so it is not the score of one class"
+            )
+    return scores
+
+
+def send(stream: IO[bytes], note: dict[str, Any], table: pd.DataFrame | None = None) -> None:
+    import pyarrow as pa
+
+    body = b""
+    if table is not None:
+        rows = pa.Table.from_pandas(table.rename(columns=str), preserve_index=False)
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, rows.schema) as writer:
+            writer.write_table(rows)
+        body = sink.getvalue().to_pybytes()
+    stream.write(json.dumps({**note, "bytes": len(body)}).encode() + b"\n" + body)
+    stream.flush()
+
+
+def receive(stream: IO[bytes]) -> tuple[dict[str, Any], Any]:
+    import pyarrow as pa
+
+    if not (line := stream.readline()):
+        raise EOFError
+    note = json.loads(line)
+    if not note["bytes"]:
+        return note, None
+    rows = pa.ipc.open_stream(stream.read(note["bytes"])).read_all()
+    return note, rows.to_pandas(ignore_metadata=True)
+
+
+def serve(loader: str, folder: str) -> None:
+    """Answer tables on standard input with their scores, until it closes."""
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # what the model prints must not mix with the answers
+    model = importlib.import_module(loader).load_model(folder)
+    scores = PyfuncScores(model) if loader == "mlflow.pyfunc" else NativeScores(model)
+    send(answers, {"names": getattr(scores, "names", None)})
+    while True:
+        try:
+            _, frame = receive(sys.stdin.buffer)
+        except EOFError:
+            return
+        try:
+            send(answers, {}, scores(frame))
+        except Exception as error:
+            send(answers, {"error": f"{type(error).__name__}: {error}"})
+
+
+if __name__ == "__main__":
+    serve(*sys.argv[1:])

@@ -1,0 +1,60 @@
+"""A table to audit on, and how to fetch one by its path or URI."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlparse
+
+import pandas as pd
+from mlflow.data.http_dataset_source import HTTPDatasetSource
+from mlflow.utils.file_utils import local_file_uri_to_path
+
+from auditor.data.table import TableSource
+from auditor.errors import InputError
+from auditor.results.provenance import DataSource
+from auditor_mlflow.messages import without_credentials
+from auditor_mlflow.store import Store
+
+
+@dataclass(frozen=True)
+class Table:
+    rows: TableSource
+    source: DataSource
+    target: str | None = None
+    """Set where it was logged with the table."""
+
+
+def fetch_table(given: TableSource, store: Store, folder: Path, found_by: str = "given") -> Table:
+    """A frame, a local path or an artifact URI. Downloads go to `folder`."""
+    if not isinstance(given, str | Path):
+        return Table(given, DataSource(found_by=found_by))
+    location, scheme = str(given), urlparse(str(given)).scheme
+    if len(scheme) <= 1 or scheme == "file":  # one letter is a Windows drive
+        file = Path(local_file_uri_to_path(location)).expanduser().resolve()
+        if not file.exists():
+            raise InputError(f"There is no file {location}. Give the path or URI of a table.")
+        location = str(file)
+    else:
+        with store.reading(location, "Give the path or URI of a table."):
+            if scheme in ("http", "https"):
+                file = Path(HTTPDatasetSource(location).load(str(folder)))
+            else:
+                file = store.download(location, folder)
+    source = DataSource(location=without_credentials(location), found_by=found_by)
+    return Table(_logged_table(file) if is_logged_table(file) else file, source)
+
+
+def is_logged_table(file: Path) -> bool:
+    """Whether this is the JSON that `mlflow.log_table` writes."""
+    if file.suffix != ".json" or not file.is_file():
+        return False
+    with file.open("rb") as stream:
+        return stream.read(12) == b'{"columns":['
+
+
+def _logged_table(file: Path) -> pd.DataFrame:
+    try:
+        table = json.loads(file.read_bytes())  # MLflow's own reader would turn "007" into 7
+        return pd.DataFrame(table["data"], columns=table["columns"])
+    except (ValueError, KeyError) as error:
+        raise InputError(f"Cannot read {file.name}: {error}. Give it as Parquet.") from error

@@ -1,0 +1,91 @@
+"""Log rows with a run, so that its models can be audited with no further arguments."""
+
+import hashlib
+import json
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import mlflow
+import pandas as pd
+from mlflow.entities import Dataset, DatasetInput, InputTag, Run
+from mlflow.utils.mlflow_tags import MLFLOW_DATASET_CONTEXT
+
+from auditor.data.table import sha256_of
+from auditor.errors import InputError, listing
+from auditor_mlflow.messages import cause_of
+
+Split = Literal["eval", "train"]
+FOLDER = "audit-data"
+TAG = "auditor."
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    path: str
+    """Among the run's artifacts."""
+    sha256: str
+    target: str
+    model: str | None = None
+
+
+def log_data(
+    frame: pd.DataFrame, target: str, context: Split = "eval", model: str | None = None
+) -> str:
+    """Copy a table to the active run as Parquet, and return its URI.
+
+    `context` is "eval" for held-out rows and "train" for training rows. Where a run logs several
+    models with different data, `model` is the name of the one that this table belongs to.
+    Everyone who can read the run can read these rows.
+    """
+    if context not in ("eval", "train"):
+        raise InputError(f'The context {context!r} is unknown. Give "eval" or "train".')
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"A {type(frame).__name__} cannot be logged. Give a pandas DataFrame.")
+    if target not in frame:
+        raise InputError(
+            f"The target column {target!r} is not in the table, which has "
+            f"{listing(frame.columns, 20)}. Log the inputs and the outcome in one table."
+        )
+    with tempfile.TemporaryDirectory() as folder:
+        file = _write(frame, Path(folder))
+        sha256 = sha256_of(file)
+        file = file.rename(file.with_name(f"{context}-{sha256[:12]}.parquet"))
+        run_id = (mlflow.active_run() or mlflow.start_run()).info.run_id
+        client = mlflow.MlflowClient()
+        client.log_artifact(run_id, str(file), FOLDER)
+    snapshot = Snapshot(f"{FOLDER}/{file.name}", sha256, str(target), model)
+    client.log_inputs(run_id, [_as_input(snapshot, context, len(frame))])
+    return f"runs:/{run_id}/{snapshot.path}"
+
+
+def snapshots_of(run: Run, split: Split) -> list[Snapshot]:
+    found = []
+    for logged in run.inputs.dataset_inputs:
+        tags = {tag.key: tag.value for tag in logged.tags}
+        ours = {key.removeprefix(TAG): value for key, value in tags.items() if key.startswith(TAG)}
+        if "path" in ours and tags.get(MLFLOW_DATASET_CONTEXT) == split:
+            found.append(Snapshot(ours["path"], ours["sha256"], ours["target"], ours.get("model")))
+    return found
+
+
+def _write(frame: pd.DataFrame, folder: Path) -> Path:
+    file = folder / "rows.parquet"
+    try:
+        frame.to_parquet(file, index=False)
+    except (ValueError, TypeError, NotImplementedError) as error:
+        raise InputError(
+            f"The table cannot be saved as Parquet: {cause_of(error)}. "
+            "Give each column a name of its own and values of one type."
+        ) from error
+    return file
+
+
+def _as_input(snapshot: Snapshot, context: Split, rows: int) -> DatasetInput:
+    # MLflow keeps the first tags that a run gives to a digest, so the digest covers the tags too.
+    digest = hashlib.sha256(repr(snapshot).encode()).hexdigest()[:32]
+    profile = json.dumps({"num_rows": rows})
+    dataset = Dataset(context, digest, "code", json.dumps({"tags": {}}), profile=profile)
+    tags = [InputTag(TAG + key, value) for key, value in vars(snapshot).items() if value]
+    return DatasetInput(dataset, [InputTag(MLFLOW_DATASET_CONTEXT, context), *tags])

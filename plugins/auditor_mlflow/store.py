@@ -1,0 +1,141 @@
+"""The user's tracking store and registry, opened without changing them."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from urllib.parse import unquote, urlparse
+
+import mlflow
+import requests
+from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
+from mlflow.store.db.db_types import DATABASE_ENGINES
+
+from auditor.errors import InputError
+from auditor_mlflow.messages import cause_of, without_credentials
+
+SQLITE = "sqlite:///"
+
+
+class StoreUnreachable(InputError):
+    """The server did not answer, which says nothing of the model: trying again may work."""
+
+
+@dataclass(frozen=True)
+class Store:
+    uri: str
+    registry_uri: str
+
+    @classmethod
+    def at(cls, tracking_uri: str | None = None) -> "Store":
+        """The given store, or else the one that MLflow itself would use."""
+        default, registry = mlflow.get_tracking_uri(), mlflow.get_registry_uri()
+        uri = tracking_uri or default
+        return cls(_absolute(uri), _absolute(uri if registry == default else registry))
+
+    @property
+    def name(self) -> str:
+        return without_credentials(self.uri)
+
+    @property
+    def is_server(self) -> bool:
+        return self.uri.startswith(("http://", "https://"))
+
+    @property
+    def exists(self) -> bool:
+        file = _sqlite_file(self.uri)
+        return file is None or file.is_file()
+
+    @property
+    def client(self) -> MlflowClient:
+        if not self.exists:
+            raise InputError(
+                f"There is no MLflow store at {self.name}. "
+                "Name yours with --tracking-uri or MLFLOW_TRACKING_URI."
+            )
+        return _connect(self)
+
+    def create(self) -> None:
+        """Make a SQLite store that is not there yet."""
+        if not self.exists:
+            MlflowClient(self.uri, self.registry_uri)
+
+    def download(self, uri: str, folder: Path) -> Path:
+        if uri.startswith(("runs:", "models:")):
+            _ = self.client  # MLflow opens the store to resolve these, so it must be checked first
+        return Path(
+            mlflow.artifacts.download_artifacts(
+                uri, dst_path=str(folder), tracking_uri=self.uri, registry_uri=self.registry_uri
+            )
+        )
+
+    @contextmanager
+    def reading(self, what: str, remedy: str) -> Iterator[None]:
+        """Turn whatever a store or its artifact library raises into one message."""
+        try:
+            yield
+        except InputError:
+            raise
+        except Exception as error:
+            problem = f"Cannot read {without_credentials(what)}: {cause_of(error)}."
+            if is_outage(error):
+                raise StoreUnreachable(
+                    f"{problem} Check that {self.name} and its artifact store are up."
+                ) from error
+            raise InputError(f"{problem} {remedy}") from error
+
+
+def is_missing(error: BaseException) -> bool:
+    return isinstance(error, MlflowException) and error.error_code == "RESOURCE_DOES_NOT_EXIST"
+
+
+def is_outage(error: BaseException | None) -> bool:
+    """MLflow wraps failed requests in its own error, at times keeping only their words."""
+    outages = (requests.ConnectionError, requests.Timeout, requests.exceptions.RetryError)
+    while error is not None:
+        if isinstance(error, outages) or "Max retries exceeded" in str(error):
+            return True
+        error = error.__cause__ or error.__context__
+    return False
+
+
+@cache
+def _connect(store: Store) -> MlflowClient:
+    with store.reading(f"the store {store.name}", "Name another with --tracking-uri."):
+        for uri in {store.uri, store.registry_uri}:
+            if urlparse(uri).scheme.partition("+")[0] in DATABASE_ENGINES:
+                _refuse_other_schema(uri)
+        return MlflowClient(store.uri, store.registry_uri)
+
+
+def _refuse_other_schema(uri: str) -> None:
+    """MLflow migrates an older database when it opens it, and locks its owner out that way."""
+    import sqlalchemy
+    from mlflow.store.db.utils import _get_latest_schema_revision, _get_schema_version
+
+    engine = sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool)
+    has_tables = bool(sqlalchemy.inspect(engine).get_table_names())
+    if has_tables and _get_schema_version(engine) != _get_latest_schema_revision():
+        raise InputError(
+            f"The store {without_credentials(uri)} does not have the schema of MLflow "
+            f"{mlflow.__version__}, and opening it could migrate it for good. It was left as it "
+            "is. Serve it with its own version of `mlflow server` and pass that address as "
+            "--tracking-uri, or back it up and run `mlflow db upgrade` on it."
+        )
+
+
+def _sqlite_file(uri: str) -> Path | None:
+    if not uri.startswith(SQLITE):
+        return None
+    return Path(unquote(uri.removeprefix(SQLITE).partition("?")[0]))
+
+
+def _absolute(uri: str) -> str:
+    """The same store from any working directory."""
+    file = _sqlite_file(uri)
+    if file is None or file.is_absolute():
+        return uri
+    return f"{SQLITE}{Path.cwd()}{os.sep}{uri.removeprefix(SQLITE)}"
