@@ -238,7 +238,7 @@ def verify(folder: Path, rerun: bool, **sources: Any) -> int:
     problems = verification.problems
     if not problems:
         terminal.say("The files match their recorded hashes.")
-    if rerun and not problems:
+    if rerun and verification.record and not problems:
         from auditor_mlflow import verify
 
         with terminal.progress_bar() as progress:

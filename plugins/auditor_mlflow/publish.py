@@ -15,6 +15,7 @@ from mlflow.entities.model_registry import ModelVersion
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from auditor.errors import OutputError
+from auditor.report.files import HTML, JSON
 from auditor.results.record import STATUSES
 from auditor_mlflow.messages import cause_of, without_credentials
 from auditor_mlflow.pull.locate import Located
@@ -34,13 +35,14 @@ class Published:
     run: Run
     folder: str
     """Among the run's artifacts."""
+    files: list[str]
     store: Store
 
     @property
     def page(self) -> str:
         """The report's address within the MLflow UI."""
         run = f"experiments/{self.run.info.experiment_id}/runs/{self.run.info.run_id}"
-        return f"#/{run}/artifacts/{self.folder}/report.html"
+        return f"#/{run}/artifacts/{self.folder}/{HTML}"
 
     @property
     def link(self) -> str:
@@ -54,7 +56,7 @@ def publish(
     """Raises OutputError, and then has written no status on a version."""
     try:
         run = _run_for(model, store)
-        published = Published(run, f"audit/{audit.record.id}", store)
+        published = Published(run, f"audit/{audit.record.id}", [f.name for f in files], store)
         _upload(files, published)
         if log_metrics:
             now, values = int(time.time() * 1000), metrics_of(audit).items()
@@ -125,7 +127,7 @@ def _upload(files: Sequence[Path], published: Published) -> None:
     artifacts = get_artifact_repository(published.run.info.artifact_uri, tracking_uri=store.uri)
     try:
         # audit.json goes last, so that a folder which a kill cut short is plainly no audit.
-        for file in sorted(files, key=lambda file: file.name == "audit.json"):
+        for file in sorted(files, key=lambda file: file.name == JSON):
             artifacts.log_artifact(str(file), published.folder)
     except BaseException:
         with suppress(Exception):

@@ -91,11 +91,11 @@ def _list_findings(outcome: "Outcome") -> None:
     rows.add_column(overflow="fold")
     serious = [f for f in audit.findings if f.severity != "note" and not f.waiver]
     for finding in serious[:SHOWN_FINDINGS]:
-        rows.add_row(badge(finding.severity), text(finding.title or finding.message))
+        rows.add_row(badge(finding.severity), text(finding.title))
     for step in audit.record.steps:
         if step.status == "failed":
             rows.add_row(badge("failed"), text(f"{step.name}: {step.reason}"))
     if rest := len(audit.findings) - len(serious[:SHOWN_FINDINGS]):
-        rows.add_row("", text(f"The report has {rest} more, notes included.", "dim"))
+        rows.add_row(badge("other"), text(f"{rest} in the report", "dim"))
     if rows.row_count:
         Console().print("", rows, "")

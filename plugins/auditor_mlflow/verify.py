@@ -4,6 +4,7 @@ import os
 from contextlib import ExitStack
 
 from auditor import api
+from auditor.battery import Progress
 from auditor.errors import InputError
 from auditor.results.provenance import DataSource, EnvManager, ModelSource
 from auditor.results.record import AuditRecord
@@ -13,7 +14,7 @@ from auditor_mlflow.pull.locate import locate
 from auditor_mlflow.pull.model import Pulled, pull_model, scratch_folder
 from auditor_mlflow.pull.tables import Table, fetch_table
 from auditor_mlflow.store import Store
-from auditor_mlflow.workflow import Progress, Request, audit_loaded
+from auditor_mlflow.workflow import Request, audit_loaded
 
 
 def rerun(

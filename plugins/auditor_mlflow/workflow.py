@@ -3,13 +3,14 @@
 import shutil
 import tempfile
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from auditor import api
+from auditor.battery import Progress
 from auditor.data.table import TableSource
 from auditor.errors import InputError, OutputError
 from auditor.results.provenance import EnvManager, ModelSource, Provenance
@@ -23,8 +24,6 @@ from auditor_mlflow.pull.model import pull_model, scratch_folder
 from auditor_mlflow.pull.tables import Table
 from auditor_mlflow.store import Store
 
-Progress = Callable[[str, float], None]
-
 
 @dataclass(frozen=True)
 class Request:
@@ -36,7 +35,7 @@ class Request:
     data: TableSource | None = None
     train: TableSource | None = None
     compare: Sequence[str] = ()
-    out: Path | None = None
+    out: str | Path | None = None
     log: bool = True
     pdf: bool = True
     env_manager: EnvManager = "local"
@@ -92,8 +91,8 @@ def audit_model(
         Settings.load(config, **settings),
         data=data,
         train=train,
-        compare=[compare] if isinstance(compare, str) else compare,
-        out=Path(out) if out else None,
+        compare=compare,
+        out=out,
         log=log,
         pdf=pdf,
         env_manager=env_manager,
@@ -108,8 +107,19 @@ def audit_model(
 
 def carry_out(request: Request, progress: Progress | None = None) -> Outcome:
     model, audit = pull_and_audit(request, progress)
+    return deliver_or_mark(audit, model, request, progress)
+
+
+def deliver_or_mark(
+    audit: api.Audit,
+    model: Located,
+    request: Request,
+    progress: Progress | None = None,
+    log_metrics: bool = True,
+) -> Outcome:
+    """Where publishing fails, no earlier status is left to speak for this audit."""
     try:
-        return deliver(audit, model, request, progress)
+        return deliver(audit, model, request, progress, log_metrics)
     except PublishError as error:
         with suppress(Exception):  # the store may be what failed
             mark_incomplete(model, request.store, str(error), audit.status)
@@ -143,7 +153,7 @@ def pull_and_audit(request: Request, progress: Progress | None = None) -> tuple[
 
 def pull_challengers(request: Request, cleanup: ExitStack) -> list[api.Challenger]:
     challengers = []
-    for reference in request.compare:
+    for reference in [request.compare] if isinstance(request.compare, str) else request.compare:
         located = locate(reference, request.store)
         pulled = pull_model(located, request.store, request.env_manager, cleanup, find_run=False)
         loaded = load(pulled.saved, request.env_manager, cleanup)
@@ -195,7 +205,7 @@ def deliver(
         return Outcome(audit)
     if progress:
         progress("report", 1.0)
-    outcome, saved = Outcome(audit, request.out), None
+    outcome, saved = Outcome(audit, Path(request.out) if request.out else None), None
     if request.out:
         try:
             saved = audit.save(request.out, pdf=request.pdf)
