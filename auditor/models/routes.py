@@ -10,7 +10,7 @@ from auditor.data.sample import choose_rows, take
 from auditor.errors import NotApplicable
 from auditor.models.black_box import BlackBox
 from auditor.models.predictor import Predictor
-from auditor.models.shape import Shape, mix
+from auditor.models.shape import Shape, frame_of
 from auditor.results.model import RouteCheck
 
 CHECKED_ROWS = 20_000
@@ -28,16 +28,18 @@ def choose_shape(
     executor: Executor | None = None,
 ) -> tuple[Shape, RouteCheck]:
     check = RouteCheck(shape="black_box", reason="no exact route knows this kind of model")
-    try:
-        for module in EXTRACTORS:
+    for module in EXTRACTORS:
+        try:
             if shape := import_module(f"auditor.models.{module}").extract(predictor, X):
                 check = self_check(shape, predictor, X, background)
                 if check.shape == shape.name:
                     return shape, check
-    except NotApplicable as reason:
-        check = RouteCheck(shape="black_box", reason=str(reason))
-    except Exception as error:  # a library version that stores its model in a new way
-        check = RouteCheck(shape="black_box", reason=f"its structure could not be read ({error!r})")
+        except NotApplicable as reason:
+            check = RouteCheck(shape="black_box", reason=str(reason))
+        except Exception as error:  # a new way to store the model, or rows that it refuses
+            # Only the type: the error's text may quote a value from the data.
+            cause = f"reading or checking its structure failed with {type(error).__name__}"
+            check = RouteCheck(shape="black_box", reason=cause)
     return BlackBox(predictor.margin, executor), check
 
 
@@ -47,36 +49,40 @@ def self_check(
     """Compare the shape with the model on audited rows, background rows and mixtures of both."""
     rng = np.random.default_rng(0)
     tables = {"audited": X} if background is None else {"audited": X, "background": background}
-    pairs = {}
-    for name, table in tables.items():
-        rows = take(table, choose_rows(len(table), CHECKED_ROWS, rng))
-        pairs[name] = shape.on(rows).predict(), predictor.margin(rows)
-    pairs["mixed"] = _on_mixtures(shape, predictor, X, X if background is None else background, rng)
+    samples = [take(rows, choose_rows(len(rows), CHECKED_ROWS, rng)) for rows in tables.values()]
+    rows = pd.concat(samples, ignore_index=True)
+    hosts = rng.integers(len(samples[0]), size=MIXED_ROWS)
+    donors = len(rows) - 1 - rng.integers(len(samples[-1]), size=MIXED_ROWS)
+    # Each mixture replaces the columns whose position has one bit set, so any two are parted once.
+    bits = np.arange(X.shape[1].bit_length())
+    replaced = np.arange(1, X.shape[1] + 1) >> bits[:, None] & 1 == 1
 
-    own = np.concatenate([native for _, native in pairs.values()])
-    # Libraries that add up their trees in single precision are off by about this much themselves.
-    tolerance = 2e-5 * own.std() + 3e-6 * np.abs(own).max()
-    residuals = {name: np.abs(ours - native).max() for name, (ours, native) in pairs.items()}
+    prepared, donated = shape.on(take(rows, hosts)), take(rows, donors)
+    each = np.arange(MIXED_ROWS)[None]
+    mixed = [prepared.replaced(donated.loc[:, columns], each)[0] for columns in replaced]
+    ours = np.concatenate([shape.on(rows).predict(), *mixed])
+    # One call for all, since a pipeline or a booster spends milliseconds on any frame.
+    columns = {
+        name: column.array.take(np.append(rows.index, np.where(chosen[:, None], donors, hosts)))
+        for (name, column), chosen in zip(rows.items(), replaced.T, strict=True)
+    }
+    own = predictor.margin(frame_of(columns))
+
+    gaps = np.split(np.abs(ours - own), np.cumsum([len(sample) for sample in samples]))
+    residuals = {name: gap.max() for name, gap in zip([*tables, "mixed"], gaps, strict=True)}
+    tolerance = _tolerance(own)
     if all(residual <= tolerance for residual in residuals.values()):
         return RouteCheck(shape=shape.name, residuals=residuals, tolerance=tolerance)
     reason = "its extracted structure does not reproduce its own predictions"
     return RouteCheck(shape="black_box", reason=reason, residuals=residuals, tolerance=tolerance)
 
 
-def _on_mixtures(
-    shape: Shape,
-    predictor: Predictor,
-    X: pd.DataFrame,
-    donors: pd.DataFrame,
-    rng: np.random.Generator,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Replace columns by the bits of their position, so that every two columns are parted once."""
-    rows = take(X, rng.integers(len(X), size=MIXED_ROWS))
-    donors = take(donors, rng.integers(len(donors), size=MIXED_ROWS))
-    prepared, each = shape.on(rows), np.arange(MIXED_ROWS)
-    ours, mixtures = [], []
-    for bit in range(X.shape[1].bit_length()):
-        values = donors[[name for at, name in enumerate(X.columns, 1) if at >> bit & 1]]
-        ours.append(prepared.replaced(values, each[None])[0])
-        mixtures.append(mix(rows, each, values, each))
-    return np.concatenate(ours), predictor.margin(pd.concat(mixtures, ignore_index=True))
+def _tolerance(margins: np.ndarray) -> float:
+    """A sliver of the spread, plus what the model itself loses by rounding its sums.
+
+    Only a model that works in single precision gets the wide allowance: on a large mean with a
+    small spread, it would let any fault through.
+    """
+    with np.errstate(over="ignore"):
+        single = (margins == margins.astype(np.float32)).all()
+    return 2e-5 * margins.std() + (3e-6 if single else 1e-11) * np.abs(margins).max()

@@ -30,7 +30,7 @@ class Trees(Shape):
         self.probe = X.iloc[:: max(len(X) // PROBE_ROWS, 1)]
         encoded = predictor.encode(self.probe)
         self.reading = read(predictor.native.estimator, encoded)
-        players = column_map(predictor, X)
+        players = column_map(predictor, X)[self.reading.sources(encoded.shape[1])]
         trees = _on_scale(self.reading.trees, predictor)
         self.ensemble = TreeEnsemble(trees, players.clip(0), X.shape[1])
         if (players[self.ensemble.columns] < 0).any():
@@ -78,7 +78,8 @@ class Trees(Shape):
         }
 
     def cost(self) -> float:
-        return len(self.ensemble.nodes) / 2
+        """Shapley values take about 2 ns * cost * sqrt(rows * background rows) on one core."""
+        return self.ensemble.cost
 
     def donors(self, values: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The ensemble's columns that these inputs feed, a table of them, and each row's place."""
@@ -93,7 +94,9 @@ class Trees(Shape):
             frame = mix(self.probe, np.zeros(len(values), int), values, np.arange(len(values)))
             selected = self.reading.select(self.predictor.encode(frame), own)
         else:
-            selected = np.array([self.reading.numbers(at, values[features[at]]) for at in own]).T
+            given = dict(values.items())
+            parts = [given[features[player]] for player in self.ensemble.players[columns]]
+            selected = self.reading.numbers(own, parts, len(values))
         return columns, self.reading.table(selected, own), places
 
     def _table(self, encoded: Any) -> Table:
@@ -117,7 +120,9 @@ class TreeRows(Rows):
         columns, table, places = self.trees.donors(values)
         if len(columns) == 0:
             return np.tile(self._margins, (len(picks), 1, 1))
-        return self.routed.replaced(columns, table, places[picks]) + self.trees.intercept
+        margins = self.routed.replaced(columns, table, places[picks])
+        margins += self.trees.intercept
+        return margins
 
     def mean_replaced(self, values: pd.DataFrame, weights: np.ndarray) -> np.ndarray:
         columns, table, places = self.trees.donors(values)

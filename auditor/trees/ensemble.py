@@ -75,6 +75,9 @@ class TreeEnsemble:
         self.depth = int(depths.max())
         self.path_players = np.maximum.reduceat(lengths, self.roots)
         """For each tree, the most distinct players on one path."""
+        effort = (depths * np.square(lengths, dtype=float))[~splits].sum()
+        self.cost = float(effort) * (values.shape[1] + 2) / 400
+        """The leaves, weighted by a measured rule under which one at depth 6 counts about once."""
         self._split_columns = self.nodes["column"].copy()
         self._thresholds: dict[int, np.ndarray | None] = {}
 

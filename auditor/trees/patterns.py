@@ -17,12 +17,13 @@ Lists are indexed [side, level, item]. An item's *tag* is its row, or within a p
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
 from auditor.trees.nodes import goes_right, helper, kernel, split_of
 
 MASK_BITS = 64
 PIECE_SPLITS = 63
+BUCKET_BITS = 16
 EXPLAINED, BACKGROUND = 0, 1
 ZERO, ONE = np.uint64(0), np.uint64(1)
 MIX = np.uint64(0x9E3779B97F4A7C15)
@@ -48,6 +49,7 @@ def credit_patterns(
     tags: np.ndarray,
     weights: np.ndarray,
     links: np.ndarray,
+    matched: np.ndarray,
     buckets: np.ndarray,
     players: np.ndarray,
     slots: np.ndarray,
@@ -59,7 +61,7 @@ def credit_patterns(
 
     `players` lists the player of each bit of a mask, and `slots` is its inverse. `links` leads
     from the items of a level to those of the next. `arena` holds the credits of each level of a
-    piece as (bits, outputs, items).
+    piece as (bits, outputs, items). There and in `weights`, place 0 takes the dropped items.
     """
     width = values.shape[1]
     for tree in range(len(roots)):
@@ -68,7 +70,7 @@ def credit_patterns(
             for row in range(counts[side, 0]):
                 masks[side, 0, row], tags[side, 0, row] = 0, row
         for row in range(len(shares)):
-            weights[0, row] = shares[row]
+            weights[0, row + 1] = shares[row]
         stack[0, NODE], stack[0, TURN], stack[0, PLAYERS] = roots[tree], 0, 0
         level, piece = 0, -1
         while level >= 0:
@@ -79,14 +81,14 @@ def credit_patterns(
             opens = piece < 0 and turn == 0 and splits <= PIECE_SPLITS
             opens = opens and min(known + splits, len(slots)) <= MASK_BITS
 
-            if turn == 2 or splits == 0 and piece >= 0:
+            if turn == 2 or (splits == 0 and piece >= 0):
                 if piece >= 0:
                     own = arena[stack[level, OFFSET] :]
                     if splits == 0:
                         stack[level, CREDITED] = _solve_leaf(
                             masks[EXPLAINED, level, :count],
                             masks[BACKGROUND, level, : counts[BACKGROUND, level]],
-                            weights[level], values[at], earnings, links[below], spare, own,
+                            weights[level, 1:], values[at], earnings, links[below], spare, own,
                         )  # fmt: skip
                     credited = np.uint64(stack[level, CREDITED])
                     link = links[level, : counts[EXPLAINED, level - 1]]
@@ -115,6 +117,7 @@ def credit_patterns(
                 bit = ZERO
             else:
                 child = nodes[at + 1].end if turn else at + 1
+                skipped, kept = (child - at + 1) >> 1, (nodes[child].end - child) >> 1
                 offset = stack[level, OFFSET] + known * width * (count + 1)
                 known = _enrol(node.player, known, players, slots)
                 bit = ONE << np.uint64(slots[node.player])
@@ -126,20 +129,22 @@ def credit_patterns(
                         )
                     _step_down(
                         masks[side, level], tags[side, level], masks[side, below], turns,
-                        bit, turn, piece >= 0, (child - at + 1) >> 1, (nodes[child].end - child) >> 1,
+                        bit, turn, piece >= 0, skipped, kept,
                     )  # fmt: skip
 
-            for side in range(2):
-                counts[side, below] = counts[side, level]
+            others = counts[BACKGROUND, level]
+            _find_matches(
+                masks[EXPLAINED, below, :count], masks[BACKGROUND, below, :others], matched,
+                opens or nodes[child].column < 0,
+            )  # fmt: skip
             for side in range(1, -1, -1):
                 counts[side, below] = _gather(
-                    masks[side, below, : counts[side, level]], tags[side, below],
-                    masks[1 - side, below, : counts[1 - side, below]], bit,
+                    masks[side, below, : counts[side, level]], tags[side, below], matched[side],
                     opens or piece >= 0, buckets, links[below],
                 )  # fmt: skip
                 if side == BACKGROUND:
-                    link = links[below, : counts[side, level]]
-                    _sum_weights(weights[level], link, weights[below, : counts[side, below] + 1])
+                    merged = weights[below, : counts[side, below] + 1]
+                    _sum_weights(weights[level], links[below, :others], merged)
             if counts[EXPLAINED, below] and counts[BACKGROUND, below]:
                 level, piece = below, below if opens else piece
                 stack[level, NODE], stack[level, TURN], stack[level, PLAYERS] = child, 0, known
@@ -197,56 +202,64 @@ def _step_down(
 
 
 @helper
+def _find_matches(
+    explained: np.ndarray, background: np.ndarray, matched: np.ndarray, skip: bool
+) -> None:
+    """Flag the items that have a disjoint mask on the other side, or all if few could fail."""
+    ours, theirs = matched[EXPLAINED], matched[BACKGROUND]
+    if not skip:
+        least = ~ZERO
+        for other in range(len(background)):
+            least = min(least, background[other])
+        skip = least == 0
+    for item in range(len(explained)):
+        ours[item] = skip
+    for other in range(len(background)):
+        theirs[other] = skip
+    if skip:
+        return
+    for other in range(len(background)):
+        mask, found = background[other], ZERO
+        for item in range(len(explained)):
+            disjoint = np.uint64(explained[item] & mask == 0)
+            ours[item] |= disjoint
+            found |= disjoint
+        theirs[other] = found
+
+
+@helper
 def _gather(
     masks: np.ndarray,
     tags: np.ndarray,
-    others: np.ndarray,
-    bit: Any,
+    matched: np.ndarray,
     merge: bool,
     buckets: np.ndarray,
     links: np.ndarray,
 ) -> int:
-    """Merge equal items and drop those in conflict with all `others`. Returns how many are left.
+    """Drop the unmatched items and merge equal ones, in place. Returns how many are left.
 
-    Items are numbered from 1 in `links`, where 0 stands for one that was dropped.
+    Items are numbered from 1 in `links`, where 0 stands for one that was dropped. Each item joins
+    the first of its hash bucket if the two are equal. A collision only leaves some items unmerged,
+    which changes no value, so there is no probing and no branch to mispredict.
     """
-    bits = 4
-    while merge and 1 << bits < 4 * len(masks):
-        bits += 1
-    for bucket in range(1 << bits):
-        buckets[bucket] = 0
-    shift, last = np.uint64(64 - bits), np.uint64((1 << bits) - 1)
-    for other in others:
-        if other == 0:
-            bit = ZERO
-    count = ZERO
-    for item in range(len(masks)):
-        mask, tag, bucket = masks[item], tags[item], ZERO
-        if merge:
-            bucket = ((mask * MIX >> ONE) + tag ^ tag >> np.uint64(29)) * MIX >> shift
-            found = np.uint64(buckets[bucket])
-            while found and (masks[found - ONE] ^ mask) | (tags[found - ONE] ^ tag):
-                bucket = bucket + ONE & last
-                found = np.uint64(buckets[bucket])
-            if found:
-                links[item] = found
-                continue
-        # Only an item that fails this split's player can have lost its last match.
-        if mask & bit and not _has_match(mask, others):
-            links[item] = 0
-            continue
-        masks[count], tags[count] = mask, tag
-        count += ONE
-        links[item] = buckets[bucket] = count
+    size, count = np.uint64(len(masks)), ZERO
+    if merge:
+        shift = np.uint64(max(leading_zeros(size) - 4, 64 - BUCKET_BITS))
+        for item in range(size):
+            links[item] = ((masks[item] * MIX >> ONE) + tags[item]) * MIX >> shift
+        for item in range(size):
+            buckets[links[size - ONE - item]] = size - ONE - item
+        for item in range(size):
+            first = np.uint64(buckets[links[item]])
+            equal = (masks[first] ^ masks[item]) | (tags[first] ^ tags[item]) == 0
+            links[item] = (item - first) * np.uint64(equal)
+    for item in range(size):
+        back = np.uint64(links[item]) if merge else ZERO
+        masks[count], tags[count] = masks[item], tags[item]
+        links[item] = (count + ONE) * matched[item]
+        links[item] = links[item - back]
+        count += matched[item] & np.uint64(back == 0)
     return np.int64(count)
-
-
-@helper
-def _has_match(mask: Any, others: np.ndarray) -> bool:
-    for other in others:  # noqa: SIM110 (numba has no generator expressions)
-        if mask & other == 0:
-            return True
-    return False
 
 
 @helper
@@ -254,8 +267,7 @@ def _sum_weights(weights: np.ndarray, links: np.ndarray, merged: np.ndarray) -> 
     for item in range(len(merged)):
         merged[item] = 0
     for item in range(len(links)):
-        if links[item]:
-            merged[links[item] - ONE] += weights[item]
+        merged[links[item]] += weights[item + 1]
 
 
 @helper

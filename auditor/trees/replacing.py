@@ -8,7 +8,7 @@ import numpy as np
 
 from auditor.threads import map_threads
 from auditor.trees.ensemble import TreeEnsemble
-from auditor.trees.routing import add_leaves, add_replaced, sort_by_leaf
+from auditor.trees.routing import add_leaves, add_replaced, read_steps, sort_by_leaf
 
 BLOCK_ROWS = 1_280
 BLOCK_BYTES = 64 << 20
@@ -110,18 +110,17 @@ class RoutedRows:
         # Trying every donor on every row costs little more than a few variants do, as long as
         # the donors of a leaf lie side by side, as they do along one column.
         every_donor = change.donors.shape[1] <= len(picks) * (64 if len(columns) == 1 else 8)
-        result = np.empty((*picks.shape, self.ensemble.output_count))
 
-        def fill(rows: slice) -> None:
-            chosen = np.ascontiguousarray(change.places[picks[:, rows]])
-            sums = self._block(rows).replaced(change, NO_PICKS if every_donor else chosen)
-            np.cumsum(sums, axis=1, out=sums)
-            if every_donor:
-                sums = sums[:, chosen, np.arange(chosen.shape[1])]
-            result[:, rows] = np.moveaxis(sums, 0, -1) / self.ensemble.divisor
+        def work(rows: slice) -> np.ndarray:
+            chosen = change.places.take(picks[:, rows])
+            steps = self._block(rows).replaced(change, NO_PICKS if every_donor else chosen)
+            if not every_donor:
+                chosen[:] = np.arange(len(picks))[:, None]
+            result = np.empty((*chosen.shape, len(steps)))
+            read_steps(steps, chosen, self.ensemble.divisor, result)
+            return result
 
-        map_threads(fill, self.slices)
-        return result
+        return np.concatenate(map_threads(work, self.slices), axis=1)
 
     def mean_replaced(
         self, columns: np.ndarray, table: np.ndarray, weights: np.ndarray

@@ -144,6 +144,20 @@ def add_replaced(
                 height = _push(stack, height, at + 1, start, middle, first, last)
 
 
+@kernel
+def read_steps(steps: np.ndarray, chosen: np.ndarray, divisor: int, result: np.ndarray) -> None:
+    """Sum up `steps`, and fill `result` (variants, rows, outputs) from the `chosen` variants."""
+    for output in range(len(steps)):
+        sums = steps[output]
+        for variant in range(1, len(sums)):
+            before, own = sums[variant - 1], sums[variant]
+            for row in range(len(own)):
+                own[row] += before[row]
+        for variant in range(len(chosen)):
+            for row in range(chosen.shape[1]):
+                result[variant, row, output] = sums[chosen[variant, row], row] / divisor
+
+
 @helper
 def _push(
     stack: np.ndarray, height: int, node: int, start: int, stop: int, first: int, last: int

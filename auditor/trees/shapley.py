@@ -9,7 +9,13 @@ import numpy as np
 from auditor.threads import map_threads
 from auditor.trees.ensemble import TreeEnsemble
 from auditor.trees.pairs import OPEN, credit_pairs
-from auditor.trees.patterns import LEVEL_FIELDS, MASK_BITS, PIECE_SPLITS, credit_patterns
+from auditor.trees.patterns import (
+    BUCKET_BITS,
+    LEVEL_FIELDS,
+    MASK_BITS,
+    PIECE_SPLITS,
+    credit_patterns,
+)
 from auditor.trees.replacing import Table, even_slices
 
 CHUNK_ROWS = 8_192
@@ -63,7 +69,8 @@ def _memory_for_patterns(ensemble: TreeEnsemble, rows: int, others: int) -> tupl
         np.empty((2, levels, items), np.uint64),
         np.empty((levels, items)),
         np.empty((levels, items), np.uint32),
-        np.empty(8 * items + 16, np.uint32),
+        np.empty((2, items), np.uint64),
+        np.zeros(1 << BUCKET_BITS, np.uint32),
         np.zeros(MASK_BITS, np.int64),
         np.zeros(ensemble.player_count, np.int64),
         np.empty((2, items)),

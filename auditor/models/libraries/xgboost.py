@@ -8,6 +8,7 @@ import xgboost
 from scipy.special import expit, softmax
 
 from auditor.data.columns import Expected
+from auditor.models.libraries.xgboost_levels import StoredLevels
 from auditor.models.native import Native, Predict
 from auditor.results.model import Loss, Task
 
@@ -20,8 +21,10 @@ def read(estimator: Any, offset: bool) -> Native:
     learner = json.loads(booster.save_config())["learner"]
     objective = learner["objective"]["name"]
     outputs = max(int(learner["learner_model_param"]["num_class"]), 1)
+    levels = StoredLevels.of(booster)
 
     def predict(X: Any, margin: bool) -> np.ndarray:
+        levels.check(X)
         # An offset replaces the model's intercept; it is not added to it.
         start = np.zeros((X.shape[0], outputs)) if offset else None
         if not bare:
@@ -51,29 +54,18 @@ def read(estimator: Any, offset: bool) -> Native:
         task=task,
         classes=list(estimator.classes_) if hasattr(estimator, "classes_") else None,
         loss=Loss.of_power(round(power, 6)) if task == "regression" else None,
-        inputs=_inputs(booster),
+        inputs=_inputs(booster, levels),
         input_count=booster.num_features(),
         takes_array=booster.feature_names is None,
     )
 
 
-def fitted_levels(booster: xgboost.Booster) -> dict[int, tuple[Any, ...]]:
-    """The labels of each categorical column, in the order of their codes, if they were stored."""
-    if "c" not in (booster.feature_types or ()) or not hasattr(booster, "get_categories"):
-        return {}
-    stored = booster.get_categories(export_to_arrow=True).to_arrow() or []
-    return {
-        at: tuple(levels.to_pylist()) for at, (_, levels) in enumerate(stored) if levels is not None
-    }
-
-
-def _inputs(booster: xgboost.Booster) -> list[Expected] | None:
+def _inputs(booster: xgboost.Booster, levels: StoredLevels) -> list[Expected] | None:
     if booster.feature_names is None:
         return None
     types = booster.feature_types or [""] * booster.num_features()
-    levels = fitted_levels(booster)
     return [
-        Expected(name, levels=levels.get(at), as_category=True)
+        Expected(name, levels=levels.labels.get(at), as_category=True)
         if kind == "c"
         else Expected(name, "boolean" if kind == "i" else "number")
         for at, (name, kind) in enumerate(zip(booster.feature_names, types, strict=True))

@@ -6,10 +6,9 @@ from typing import Any
 import lightgbm
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from auditor.errors import NotApplicable
-from auditor.models.tree_readers.reading import Reading
+from auditor.models.tree_readers.reading import Reading, levels_in
 from auditor.trees.ensemble import RawTrees
 
 # The bits of a split's `decision_type`.
@@ -29,12 +28,10 @@ def read(estimator: Any, encoded: Any) -> Reading:
         raise NotApplicable("only some of its trees take zero for missing")
     missing = dict.fromkeys(np.unique(columns[by_zero]).tolist(), (-ZERO, ZERO))
 
-    levels, single = {}, False
-    if isinstance(encoded, pd.DataFrame):
-        coded = [at for at, dtype in enumerate(encoded.dtypes) if dtype == "category"]
-        levels = dict(zip(coded, map(pd.Index, booster.pandas_categorical or []), strict=False))
-    elif sparse.issparse(encoded) or isinstance(encoded, np.ndarray):
-        single = encoded.dtype != np.float64
+    levels = levels_in(encoded)
+    levels |= zip(list(levels), map(pd.Index, booster.pandas_categorical or []), strict=False)
+    # A frame keeps its precision. An array of any other type than float64 becomes float32.
+    single = not isinstance(encoded, pd.DataFrame) and encoded.dtype != np.float64
     trees = _trees(text, columns, kinds, booster.num_model_per_iteration())
     return Reading(trees, np.float32 if single else np.float64, levels, missing)
 

@@ -64,7 +64,8 @@ def _histogram_booster(estimator: Any) -> Reading:
         # The model recodes its categorical columns and moves them to the front.
         columns = np.argsort(~estimator.is_categorical_, kind="stable")
         encoder = estimator._preprocessor.named_transformers_["encoder"]
-        known = (pd.Index(labels).dropna() for labels in encoder.categories_)
+        # None is a level to it; only NaN, which differs from itself, is missing.
+        known = (pd.Index(each[each == each], each.dtype) for each in encoder.categories_)
         levels = dict(zip(columns.tolist(), known, strict=False))
 
     # Its listed levels go left, so the children of such a split change places.

@@ -8,8 +8,8 @@ import pandas as pd
 import xgboost
 
 from auditor.errors import NotApplicable
-from auditor.models.libraries.xgboost import fitted_levels
-from auditor.models.tree_readers.reading import Reading
+from auditor.models.libraries.xgboost_levels import StoredLevels
+from auditor.models.tree_readers.reading import Reading, levels_in
 from auditor.trees.ensemble import RawTrees
 
 TYPES = {"d": ">f4", "D": ">f8", "i": "i1", "U": "u1", "I": ">i2", "l": ">i4", "L": ">i8"}
@@ -31,10 +31,10 @@ def read(estimator: Any, encoded: Any) -> Reading:
 
     mark = np.float32(np.nan if bare or estimator.missing is None else estimator.missing)
     marks = {} if np.isnan(mark) else dict.fromkeys(range(booster.num_features()), (mark, mark))
-    levels = {}
-    if isinstance(encoded, pd.DataFrame):
-        levels = {at: pd.Index(labels) for at, labels in fitted_levels(booster).items()}
-    return Reading(_trees(model, weights), np.float32, levels, marks, absent=np.nan)
+    stored = StoredLevels.of(booster)
+    levels = {at: pd.Index(stored.labels.get(at, own)) for at, own in levels_in(encoded).items()}
+    codes = {at: stored.codes(at, levels[at]) for at in stored.garbled if at in levels}
+    return Reading(_trees(model, weights), np.float32, levels, marks, np.nan, codes)
 
 
 def _trees(model: bytes, weights: np.ndarray) -> RawTrees:
