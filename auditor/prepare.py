@@ -11,6 +11,7 @@ from auditor.data import limits
 from auditor.data.columns import Expected
 from auditor.data.dtypes import share_dtypes
 from auditor.data.formats import open_source
+from auditor.data.labels import one_spelling
 from auditor.data.names import match_names
 from auditor.data.roles import require_roles, role_columns, sample_of, target_of
 from auditor.data.sample import Sample
@@ -70,6 +71,7 @@ def prepare(
     splits = read_splits(sources, inputs.expected, _target(native, settings), settings)
     frames = [inputs.select(split.rows, name) for split, name in zip(splits, NAMES, strict=False)]
     labels = splits[0].rows[settings.target]
+    labels = labels if native.classes else one_spelling(labels)
     if labels.nunique() < 2:
         raise InputError(
             f"The target {settings.target!r} holds only {labels.iloc[0]!s}, so there is nothing "

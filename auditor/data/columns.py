@@ -79,12 +79,15 @@ def _looks_like_identifier(values: pd.Series) -> bool:
     if kind == "categorical":
         mostly_unique = distinct >= 10 and distinct > rows / 2
         return mostly_unique or (distinct > 100 and values.value_counts().iloc[0] < rows / 50)
-    if kind not in ("integer", "numeric") or distinct < max(rows, 20):
+    if kind not in ("integer", "numeric") or distinct < 20:
         return False
     numbers = as_numbers(values)
     if not np.isfinite(numbers).all() or (numbers != numbers.round()).any():
         return False
-    # Measured whole numbers collide now and then. Issued ones never do, or have a fixed width.
-    expected_collisions = rows**2 / (2 * np.ptp(numbers) + 2)
+    # Measured whole numbers collide now and then, and large ones are rounded or vary in length.
+    # Issued ones do neither.
+    expected_collisions = min(rows**2 / (2 * np.ptp(numbers) + 2), rows)
+    unique = expected_collisions > 7 and rows - distinct < expected_collisions / 10
     widths = np.unique(np.log10(np.abs(numbers) + 0.5).astype(int)) + 1
-    return bool(expected_collisions > 7 or (len(widths) == 1 and widths[0] >= 7))
+    fixed_width = len(widths) == 1 and widths[0] >= 7 and np.mean(numbers % 10 == 0) < 0.5
+    return bool(unique or fixed_width)

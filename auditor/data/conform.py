@@ -42,6 +42,10 @@ def type_of(values: Any) -> ValueType | None:
 
 def fits(dtype: Any, expected: Expected) -> bool:
     """Whether the dtype alone shows that a column needs no change."""
+    if isinstance(dtype, pd.CategoricalDtype):
+        if expected.levels:
+            return tuple(dtype.categories.tolist()) == expected.levels
+        return expected.type is None and len(dtype.categories) <= limits.LEVELS.most
     if expected.as_category or (expected.levels and None in expected.levels):
         return False
     if isinstance(dtype, np.dtype):
@@ -107,8 +111,9 @@ def _from_objects(values: pd.Series, origin: Origin) -> pd.Series:
     if found == "decimal":
         return pd.Series(values.to_numpy(float, na_value=np.nan))
     if found == "integer":
-        numbers = values.convert_dtypes()
-        return values if numbers.dtype == object else _unmasked(numbers)
+        present = values.dropna().infer_objects()
+        exact = len(present) == len(values) or present.abs().max() <= 2**53
+        return present.reindex(values.index) if exact else values
     if found in ("floating", "mixed-integer-float"):
         values = pd.Series(values.to_numpy(float, na_value=np.nan))
         return values if origin.source.keeps_integers else _whole_if_possible(values)

@@ -24,7 +24,7 @@ def _like(column: Expected, table: pd.DataFrame, dtype: Any) -> Expected:
     if column.type and column.levels:
         return column
     if isinstance(dtype, pd.CategoricalDtype):
-        levels = tuple(dtype.categories)
+        levels = tuple(dtype.categories.tolist())
         return replace(column, type=type_of(levels), levels=levels, as_category=True)
     if column.type in (None, "label"):
         found = KINDS.get(dtype.kind) or type_of(table[column.name])

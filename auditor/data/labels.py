@@ -6,6 +6,7 @@ from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
+from pandas.api import types
 
 from auditor.errors import InputError, listing
 
@@ -23,6 +24,15 @@ def label_key(label: Any) -> str | float:
         return text
     # Python reads "1_2" as twelve, and long codes would run together.
     return number if "_" not in text and abs(number) < 2**53 else text
+
+
+def one_spelling(labels: pd.Series) -> pd.Series:
+    """Each label in its most common spelling, for a model that has no classes to go by."""
+    if types.infer_dtype(labels) != "string":
+        return labels
+    first: dict[str | float, str] = {}
+    spellings = labels.value_counts().index
+    return labels.map({label: first.setdefault(label_key(label), label) for label in spellings})
 
 
 def find_class(label: Any, classes: Sequence[Any]) -> int | None:

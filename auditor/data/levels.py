@@ -66,12 +66,12 @@ def replaced(values: pd.Series, changes: dict[Any, Any]) -> pd.Series:
 
 def with_missing_mark(values: pd.Series, origin: Origin) -> pd.Series:
     """Missing as the model met it. To an encoder None, NaN and "" are three different levels."""
-    if not values.hasnans:
-        return values
     levels = origin.expected.levels or ()
     marks = [level for level in levels if is_missing(level)]
     if origin.source.typing != "columns" and "" in levels:
         marks.append("")
+    if (not marks and values.dtype != object) or not values.hasnans:
+        return values
     if len(marks) > 1:
         if values.dtype == object and origin.source.typing == "columns":
             return values
@@ -94,19 +94,12 @@ def with_missing_mark(values: pd.Series, origin: Origin) -> pd.Series:
 def as_category(values: pd.Series, origin: Origin) -> pd.Series:
     """With the model's levels in its order, and after them any that it does not know."""
     levels = pd.Index([level for level in origin.expected.levels or () if not is_missing(level)])
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        if levels.empty or values.cat.categories.equals(levels):
-            return values
+    is_category = isinstance(values.dtype, pd.CategoricalDtype)
+    if is_category and (levels.empty or values.cat.categories.equals(levels)):
+        return values
     present = pd.Index(np.asarray(values.dropna().unique()).tolist())
-    unknown = present.difference(levels)
-    categories = (
-        levels.append(unknown)
-        if len(unknown) and len(levels)
-        else levels
-        if len(levels)
-        else unknown
-    )
-    if isinstance(values.dtype, pd.CategoricalDtype):
+    categories = pd.Index([*levels, *present.difference(levels)])
+    if is_category:
         return values.cat.set_categories(categories)
     return pd.Series(
         pd.Categorical.from_codes(categories.get_indexer(values), categories), values.index

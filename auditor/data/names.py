@@ -46,9 +46,13 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> int | N
     return max(wide, key=lambda at: len(known.intersection(map(_loose, rows[at]))))
 
 
-def name_blanks(header: Sequence[str]) -> list[str]:
-    """As pandas names them, since a model may have been fitted on such a column."""
-    return [name if name.strip() else f"Unnamed: {at}" for at, name in enumerate(header)]
+def header_names(header: Sequence[str], wanted: Sequence[str]) -> list[str]:
+    """Without stray spaces. Blanks get pandas' names, on which a model may have been fitted."""
+    exact = set(wanted)
+    return [
+        name if name in exact else name.strip() or f"Unnamed: {at}"
+        for at, name in enumerate(header)
+    ]
 
 
 def is_unnamed(name: str) -> bool:

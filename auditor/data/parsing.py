@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from pandas.api import types
 
 from auditor.data import spellings
@@ -156,7 +158,7 @@ class _Parser:
         readings = [spellings.read_numbers(text, mark) for mark in spellings.DECIMAL_MARKS]
         if not final or (at := _disagreement(readings)) is None:
             return max(readings, key=pd.Series.count)
-        # Where commas set values apart, a point is a decimal point unless the table shows otherwise.
+        # Between commas, a point is a decimal point unless the table shows otherwise.
         usual = self.origin.source.split_by_commas and not text.str.contains(",").any()
         if (mark := self.origin.habits.decimal_mark or ("." if usual else None)) is None:
             raise self.origin.fault(
@@ -214,7 +216,6 @@ def _disagreement(readings: Sequence[pd.Series]) -> Any:
 
 def _loses_digits(text: pd.Series, numbers: pd.Series) -> bool:
     """As numbers, codes would lose a leading zero, or the last of very many digits."""
-    pattern = (
-        r"^\s*0\d" if numbers.dtype.kind == "i" and not text.hasnans else r"^\s*(?:0\d|\d{16,}\s*$)"
-    )
-    return bool(text.str.contains(pattern).any())
+    exact = numbers.dtype.kind == "i"
+    pattern = r"^\s*0\d" if exact else r"^\s*(0\d|\d{16,}\s*$)"
+    return bool(pc.any(pc.match_substring_regex(pa.array(text), pattern)).as_py())

@@ -14,6 +14,7 @@ from auditor.data.sample import choose_rows
 
 RARE_SHARE = 0.05
 """Each class keeps at least this share of the sample, or all its rows."""
+ROWS_PER_CLASS = 40
 FULL_WIDTH = 500
 """A table with more columns gives up rows in proportion."""
 WITNESS_WEIGHT = 1e-6
@@ -76,11 +77,12 @@ def row_cap(max_rows: int, columns: int) -> int:
 def draw_rows(target: pd.Series, usable: np.ndarray, size: int, rng: np.random.Generator) -> Draw:
     """`usable` holds the positions to draw from."""
     whole = Draw(len(target), int(target.isna().sum()), len(usable), usable, np.ones(0))
-    if len(usable) <= size:
-        return replace(whole, weights=np.ones(len(usable)))
     classes = _classes(target)[usable]
     counts = np.bincount(classes)
-    fewest = max(int(size * min(RARE_SHARE, 0.5 / len(counts))), 1)
+    size = max(size, ROWS_PER_CLASS * len(counts))
+    if len(usable) <= size:
+        return replace(whole, weights=np.ones(len(usable)))
+    fewest = int(size * min(RARE_SHARE, 0.5 / len(counts)))
     rare = (counts > 0) & (counts * size < fewest * len(usable))
     strata = [(usable[classes == at], min(counts[at], fewest)) for at in np.flatnonzero(rare)]
     strata.append((usable[~rare[classes]], size - sum(kept for _, kept in strata)))

@@ -23,7 +23,7 @@ ANSWERS = TRUTH | {
 DECIMAL_MARKS = (".", ",")
 DATE_ORDERS = ("day first", "month first")
 
-_GROUPED = r"[+-]?[1-9]\d{0,2}(?:\.\d{3})*"
+_GROUPED = r"[+-]?(?:[0-9]+|[1-9][0-9]{0,2}\.[0-9]{3})"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _ZONE = r"(?:z|utc|[+-]\d\d(?::?\d\d)?)"
 _CLOCK = r",?[ t]\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?"
@@ -53,15 +53,18 @@ def tidy(text: pd.Series) -> pd.Series:
 
 def plain_numbers(text: pd.Series) -> pd.Series | None:
     """The quick way, for a column as programs write it. It may have missing values."""
+    first = text.iloc[:20]  # these mostly settle it, and Arrow is slow to fail
+    if first.str.contains(",").any() and not text.str.contains(".", regex=False).any():
+        text, first = (part.str.replace(",", ".") for part in (text, first))
     try:
+        _cast(first, pa.float64())
         numbers = _cast(text, pa.float64())
     except pa.ArrowInvalid:
         return None
     if (whole := _as_integers(text, numbers)) is not None:
         return whole
-    parts = (text.iloc[:20], text)  # the first few values mostly settle it
-    could_be_thousands = all(part.dropna().str.fullmatch(_GROUPED).all() for part in parts)
-    return None if could_be_thousands else numbers
+    grouped = (part.dropna().str.fullmatch(_GROUPED).all() for part in (first, text))
+    return None if all(grouped) and text.str.contains(".", regex=False).any() else numbers
 
 
 def read_numbers(text: pd.Series, mark: str) -> pd.Series:

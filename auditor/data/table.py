@@ -90,7 +90,7 @@ def _renamed(source: Source, wanted: Sequence[str]) -> list[str]:
 
 
 def sha256_of(source: TableSource) -> str:
-    """The hash of a file's bytes, of a folder's names and files, or of a frame's names and values."""
+    """The hash of a file's bytes, a folder's names and files, or a frame's names and values."""
     if not isinstance(source, str | Path):
         return _sha256_of_frame(source)
     path = Path(source).expanduser()

@@ -26,7 +26,10 @@ NOT_ONLY_NUMBERS = (
     "sklearn.compose",
     "sklearn.dummy",
     "sklearn.feature_extraction",
+    "sklearn.feature_selection",
+    "sklearn.impute._base",
     "sklearn.pipeline",
+    "sklearn.preprocessing._function_transformer",
 )
 MEMBERS = ("estimators_", "calibrated_classifiers_", "regressor_", "estimator_")
 
@@ -85,11 +88,8 @@ def _read_by(step: Any, places: Places) -> Facts:
     elif members := _members(step):
         for member in members:
             yield from _chain(flatten([member]), places)
-    elif library_of(step, ["xgboost"]) and "c" not in (_feature_types(step) or ()):
+    elif (library_of(step, ["xgboost"]) and "c" not in (_feature_types(step) or ())) or (module.startswith("sklearn.") and not module.startswith(NOT_ONLY_NUMBERS)):
         yield from ((at, NUMBER) for at in places)
-    elif module.startswith("sklearn.") and name != "FunctionTransformer":
-        if not module.startswith(NOT_ONLY_NUMBERS) and not _is_selector(step):
-            yield from ((at, NUMBER) for at in places)
 
 
 def _passed_on(step: Any, places: Places) -> Places:
@@ -106,7 +106,7 @@ def _passed_on(step: Any, places: Places) -> Places:
             if keeps_empty or not is_missing(fill)
         ]
         return [*kept, *[None] * len(step.indicator_.features_ if step.add_indicator else ())]
-    if _is_selector(step):
+    if hasattr(step, "get_support"):
         return [places[at] for at in step.get_support(indices=True)]
     if hasattr(step, "_transformer_to_input_indices"):
         outputs: list[int | None] = [None] * max(own.stop for own in step.output_indices_.values())
@@ -139,7 +139,7 @@ def _imputed(fill: Any, imputer: Any) -> Expected:
 
 
 def _members(step: Any) -> list[Any]:
-    """The pipelines and the like inside a vote, a stack or a calibration, which read its columns."""
+    """The models inside a vote, a stack or a calibration, if they are given its columns."""
     names = getattr(step, "feature_names_in_", None)
     for attribute in MEMBERS:
         found = getattr(step, attribute, None)
@@ -178,10 +178,6 @@ def _levels_by_name(step: Any) -> Iterator[tuple[str, Any]]:
     for _, part, _ in getattr(step, "transformers_", ()):
         for inner in flatten([part]):
             yield from _levels_by_name(inner)
-
-
-def _is_selector(step: Any) -> bool:
-    return hasattr(step, "get_support")
 
 
 def _feature_types(model: Any) -> Sequence[str] | None:

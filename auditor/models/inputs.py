@@ -156,14 +156,10 @@ def _refined(
 def _of_lightgbm(
     booster: Any, columns: Sequence[Expected], head: pd.DataFrame | None
 ) -> Sequence[Expected]:
-    stored = match_names([c.name for c in columns], [] if head is None else head.columns.tolist())
     if head is None and booster.pandas_categorical:
         # Without values the lists cannot be placed for sure; a frame's own categories will do.
         return [Expected(column.name) for column in columns]
-    values = [
-        head[stored[c.name]] if head is not None and c.name in stored else None for c in columns
-    ]
-    levels = place_levels(booster, values)
+    levels = {} if head is None else place_levels(booster, [c.name for c in columns], head)
     return [
         Expected(column.name, levels=tuple(levels[at]), as_category=True)
         if at in levels

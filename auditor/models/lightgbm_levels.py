@@ -11,22 +11,25 @@ import numpy as np
 import pandas as pd
 
 from auditor.data.labels import label_key
+from auditor.data.names import match_names
+from auditor.data.source import HEAD_ROWS
 from auditor.data.spellings import text_of
 
 
-def place_levels(booster: Any, head: Sequence[pd.Series | None]) -> dict[int, list[Any]]:
-    """By position. `head` holds some stored values of each column, where they are at hand."""
+def place_levels(booster: Any, names: Sequence[str], head: pd.DataFrame) -> dict[int, list[Any]]:
+    """By position among `names`. `head` holds some rows as they are stored."""
     lists = booster.pandas_categorical or []
     if not lists:
         return {}
-    categories = [
-        at for at, values in enumerate(head) if getattr(values, "dtype", None) == "category"
-    ]
+    labels = {str(label): label for label in head.columns}
+    stored = match_names(names, list(labels))
+    columns = [head[labels[stored[name]]] if name in stored else pd.Series() for name in names]
+    categories = [at for at, values in enumerate(columns) if values.dtype == "category"]
     if len(categories) == len(lists):
         return dict(zip(categories, lists, strict=True))
     header = booster.model_to_string(num_iteration=1)
     ranges = header.partition("\nfeature_infos=")[2].partition("\n")[0].split()
-    spelled = [None if values is None else _keys(values.dropna().unique()) for values in head]
+    spelled = [_keys(values.iloc[:HEAD_ROWS].dropna()) for values in columns]
     fits = np.array(
         [
             [_fit(levels, *column) for column in zip(ranges, spelled, strict=True)]
@@ -37,11 +40,11 @@ def place_levels(booster: Any, head: Sequence[pd.Series | None]) -> dict[int, li
 
 
 def _keys(values: Any) -> set[Any]:
-    return {label_key(text_of(value)) for value in values}
+    return {label_key(text) for text in set(map(text_of, values))}
 
 
-def _fit(levels: Sequence[Any], seen: str, values: set[Any] | None) -> float:
-    """`seen` is what the model saw of the column: "[low:high]", codes such as "-1:2:0", or "none"."""
+def _fit(levels: Sequence[Any], seen: str, values: set[Any]) -> float:
+    """`seen` is what the model saw of the column: "[low:high]", codes as "-1:2:0", or "none"."""
     score = 0.0
     if seen != "none":
         codes = np.array(seen.strip("[]").split(":"), dtype=float)

@@ -13,11 +13,12 @@ import pyarrow.csv
 
 from auditor.data import limits
 from auditor.data.formats.files import MB, WINDOWS, TableFile
-from auditor.data.names import HEADER_SEARCH_ROWS, find_header, name_blanks
+from auditor.data.names import HEADER_SEARCH_ROWS, find_header, header_names
 from auditor.data.source import BatchSource
 from auditor.errors import InputError
 
 DELIMITERS = "\t;,|"
+BLANK = DELIMITERS + " \x1a"
 IN_MEMORY_MB = 100
 
 
@@ -38,9 +39,9 @@ class DelimitedSource(BatchSource):
         # A space after each delimiter is layout, unless the model was fitted on it.
         self._padded = all(n.startswith(" ") and n not in wanted for n in header[1:] if n)
         self._padded &= any(header[1:])
-        self._header = name_blanks(
-            _unpadded(pa.array(header)).fill_null("").to_pylist() if self._padded else header
-        )
+        if self._padded:
+            header = _unpadded(pa.array(header)).fill_null("").to_pylist()
+        self._header = header_names(header, wanted)
         super().__init__(file.title, self._header, wanted)
         self.split_by_commas = self._delimiter == ","
         self.encoding_is_guessed = file.encoding == WINDOWS
@@ -79,11 +80,10 @@ class DelimitedSource(BatchSource):
             self._check_records()
 
     def _parsed(self, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-        blank = DELIMITERS + " \x1a"
         layout = pa.csv.ParseOptions(
             delimiter=self._delimiter,
             newlines_in_values=True,
-            invalid_row_handler=lambda row: "error" if row.text.strip(blank) else "skip",
+            invalid_row_handler=lambda row: "error" if row.text.strip(BLANK) else "skip",
         )
         start = pa.csv.ReadOptions(
             use_threads=False,
@@ -137,7 +137,9 @@ def _delimiter_of(lines: Sequence[str], wanted: Sequence[str], file: TableFile) 
         raise file.empty()
     sniffer = csv.Sniffer()
     sniffer.preferred = list(DELIMITERS)
-    sample = [line.rstrip("\r\n") for line in lines[at:] if line.strip()][:2]
+    sample = [line.rstrip("\r\n") for line in lines[at:] if line.strip(BLANK + "\r\n")][:2]
+    if any(line.count('"') % 2 for line in sample):  # a value goes on in the next line
+        sample = sample[:1]
     try:
         return sniffer.sniff("\n".join(sample), DELIMITERS).delimiter
     except csv.Error:

@@ -10,7 +10,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 from auditor.data import limits
 from auditor.data.formats.cells import CellSource
 from auditor.data.formats.files import TableFile, reading
-from auditor.data.names import HEADER_SEARCH_ROWS, count_names, find_header, name_blanks
+from auditor.data.names import HEADER_SEARCH_ROWS, count_names, find_header, header_names
 from auditor.data.spellings import text_of
 from auditor.errors import InputError, listing
 
@@ -21,7 +21,7 @@ def read(file: TableFile, wanted: Sequence[str]) -> CellSource:
     with reading(file.path, CalamineError), file.open() as stream:
         book = CalamineWorkbook.from_filelike(io.BytesIO(stream.read()))
         names = [s.name for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
-        sheets = {name: book.get_sheet_by_name(name) for name in names}
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
     headers = {}
     for name, sheet in sheets.items():
         top = sheet.to_python(skip_empty_area=False, nrows=HEADER_SEARCH_ROWS)
@@ -40,7 +40,7 @@ def read(file: TableFile, wanted: Sequence[str]) -> CellSource:
     _, at, header = headers[name]
     body: list[list[Any]] = sheets[name].to_python(skip_empty_area=False)[at + 1 :]
     numbers = range(at + 2, at + 2 + len(body))
-    cells = pd.DataFrame(body, numbers, name_blanks(header), dtype=object)
+    cells = pd.DataFrame(body, numbers, header_names(header, wanted), dtype=object)
     source = CellSource(cells.mask(cells == ""), wanted, file.title, f"row {{}} of sheet {name!r}")
     source.keeps_integers = False
     return source
