@@ -8,10 +8,12 @@ delete the `__pycache__` beside it.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 
 NODE = np.dtype(
     [
@@ -31,17 +33,33 @@ Split = tuple[float, bool, Any, int]
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
+class _QuickCache(FunctionCache):
+    """Loads a kernel without first setting up numba's compiler, which takes half a second.
+
+    Kernels that do without numba's runtime need nothing from that setup.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with suppress(OSError):
+            return self._load_overload(sig, target_context)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):  # a full disk must not cost the exact route
+            super().save_overload(sig, data)
+
+
 def kernel(function: Callable[..., Any]) -> Any:
     """Serial and free of the GIL: numba's own thread pools do not survive a fork."""
-    try:
-        return numba.njit(function, nogil=True, cache=True, **_OPTIONS)
-    except RuntimeError:  # no folder to cache in
-        return numba.njit(function, nogil=True, **_OPTIONS)
+    compiled: Any = numba.njit(function, nogil=True, **_OPTIONS)
+    with suppress(RuntimeError):  # no folder to cache in
+        compiled._cache = _QuickCache(function)
+    return compiled
 
 
 def helper(function: Callable[..., Any]) -> Any:
     """A part of a kernel, which Python never calls."""
-    return numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
+    options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
+    return numba.njit(function, **options)
 
 
 @helper

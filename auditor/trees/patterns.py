@@ -17,9 +17,12 @@ Lists are indexed [side, level, item]. An item's *tag* is its row, or within a p
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
+from numba.cpython.unsafe import numbers
 
 from auditor.trees.nodes import goes_right, helper, kernel, split_of
+
+leading_zeros: Any = numbers.leading_zeros
+trailing_zeros: Any = numbers.trailing_zeros
 
 MASK_BITS = 64
 PIECE_SPLITS = 63
@@ -235,7 +238,7 @@ def _gather(
     merge: bool,
     buckets: np.ndarray,
     links: np.ndarray,
-) -> int:
+) -> Any:
     """Drop the unmatched items and merge equal ones, in place. Returns how many are left.
 
     Items are numbered from 1 in `links`, where 0 stands for one that was dropped. Each item joins

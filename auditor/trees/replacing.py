@@ -18,7 +18,7 @@ KEPT_BYTES = 256 << 20
 NO_PICKS = np.zeros((0, 0), np.uint32)
 NO_WEIGHTS = np.zeros(0)
 
-Table = Callable[[slice], np.ndarray]
+Table = Callable[[slice | np.ndarray], np.ndarray]
 """Gives some rows as (columns, rows), so that a wide sparse table is never dense as a whole."""
 
 

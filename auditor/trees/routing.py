@@ -171,7 +171,7 @@ def _push(
 @helper
 def _part(
     node: Any, words: np.ndarray, column: np.ndarray, rows: np.ndarray, spare: np.ndarray
-) -> int:
+) -> Any:
     """Move the rows that go left to the front, without a branch, and count them."""
     split = split_of(node)
     lefts = rights = np.uint64(0)

@@ -20,6 +20,7 @@ from auditor.trees.replacing import Table, even_slices
 
 CHUNK_ROWS = 8_192
 CHUNK_CELLS = 2_000_000
+STACK_ITEMS = 2_000_000
 TREE_GROUPS = 8
 
 
@@ -28,15 +29,23 @@ def shapley_values(
 ) -> np.ndarray:
     """(rows, players, outputs). The sums are taken in an order that no thread count changes."""
     shares = weights / np.sum(weights, dtype=float)
+    # Chunks as long as the background keep the work linear, as far as the memory allows.
+    longest = min(max(CHUNK_ROWS, len(shares)), STACK_ITEMS // (ensemble.depth + 3) + 1)
     cells = ensemble.player_count * ensemble.output_count + len(ensemble.columns)
-    step = min(max(CHUNK_ROWS, len(shares)), CHUNK_CELLS // cells + 1)
     trees = np.arange(len(ensemble.roots))
     groups = [trees[first::TREE_GROUPS] for first in trees[:TREE_GROUPS]]
-    values = np.empty((count, ensemble.player_count, ensemble.output_count))
-    for rows in even_slices(count, step) if count > step else [slice(0, count)]:
-        credit = partial(_credit, ensemble, (table(rows), background), shares)
-        values[rows] = np.transpose(sum(map_threads(credit, groups))) / ensemble.divisor
-    return values
+    values = np.zeros((count, ensemble.player_count, ensemble.output_count))
+    for rows in _chunks(count, min(longest, CHUNK_CELLS // cells + 1)):
+        explained = table(rows)
+        for others in _chunks(len(shares), longest):
+            tables = explained, np.ascontiguousarray(background[:, others])
+            credits = map_threads(partial(_credit, ensemble, tables, shares[others]), groups)
+            values[rows] += np.transpose(sum(credits))
+    return values / ensemble.divisor
+
+
+def _chunks(count: int, most: int) -> list[slice]:
+    return even_slices(count, most) if count > most else [slice(0, count)]
 
 
 def _credit(

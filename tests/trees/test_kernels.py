@@ -127,7 +127,8 @@ def test_a_table_that_is_too_large_to_keep_gives_the_same_numbers(operations, mo
     whole = operations()
     monkeypatch.setattr(replacing, "KEPT_BYTES", 50_000)
     monkeypatch.setattr(replacing, "BLOCK_BYTES", 20_000)
-    monkeypatch.setattr(shapley, "CHUNK_CELLS", 1_000)
+    monkeypatch.setattr(shapley, "CHUNK_CELLS", 300)
+    monkeypatch.setattr(shapley, "STACK_ITEMS", 400)
     for ours, expected in zip(operations(), whole, strict=True):
         np.testing.assert_allclose(ours, expected, atol=1e-12)
 
@@ -190,6 +191,32 @@ assert os.wait()[1] == 0
 from auditor.trees.patterns import credit_patterns
 assert credit_patterns.stats.cache_path is None
 """
+
+
+FROM_CACHE = """
+import sys, numpy as np
+from auditor.trees import ensemble, replacing, shapley
+
+raw = ensemble.RawTrees(*map(np.array, ([3], [1, -1, -1], [2, 0, 0], [0] * 3, [0.5] * 3, [0] * 3)),
+                        values=np.array([[0.0], [1.0], [3.0]]))
+trees, table = ensemble.TreeEnsemble(raw, np.zeros(1, int), 1), np.array([[0.0, 1.0]])
+rows = replacing.RoutedRows(trees, lambda at: table[:, at], 2)
+assert rows.replaced(np.array([0]), table, np.array([[1, 0]])).ravel().tolist() == [3, 1]
+for players in (1, 65):
+    trees.path_players[:] = players
+    values = shapley.shapley_values(trees, lambda at: table[:, at], 2, table, np.ones(2))
+    assert values.ravel().tolist() == [-1, 1]
+print("numba.cpython.unicode" in sys.modules)
+"""
+
+
+def test_cached_kernels_run_without_setting_up_the_compiler():
+    command = [sys.executable, "-c", FROM_CACHE]
+    for _ in range(2):  # the first run may have to fill the cache
+        compiled = subprocess.check_output(command, text=True, timeout=300).strip()
+        if compiled == "False":
+            break
+    assert compiled == "False"
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

@@ -95,12 +95,13 @@ def test_catboost_routes_levels_that_it_meets_only_after_its_trees_were_read(one
     np.testing.assert_allclose(model.shape.on(later).predict()[:, 0], fitted.predict(later))
 
 
-def test_xgboost_never_mistakes_levels_that_are_not_ascii():
+@pytest.mark.parametrize("dtype", ["str", "category"])
+def test_xgboost_never_mistakes_levels_that_are_not_ascii(dtype):
     X, y, _ = zoo._levels(["b", "c", "éa", "éb"])
     fitted = zoo._xgboost(enable_categorical=True).fit(X, y)
     assert_exact(fitted, X)
     some = X[X.g != "b"]
-    text = some.astype({"g": str})
+    text = some.astype({"g": str}).astype({"g": dtype})
     if xgboost.__version__ < "3.3":
         with pytest.raises(auditor.InputError, match="not ASCII"):
             auditor.shapley_values(fitted, text, text)

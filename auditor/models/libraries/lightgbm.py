@@ -23,7 +23,7 @@ def read(estimator: Any, offset: bool) -> Native:
     divisor = rounds if header["average_output"] else 1
 
     def margin(X: Any) -> np.ndarray:
-        scores = booster.predict(X, raw_score=True) / divisor
+        scores = np.asarray(booster.predict(X, raw_score=True)) / divisor
         return scores[:, 1] - scores[:, 0] if outputs == 2 else scores
 
     task: Task = "regression"

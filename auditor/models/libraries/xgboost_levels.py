@@ -45,7 +45,7 @@ class StoredLevels:
         Those are sorted. Any other order is the caller's own, and the model is taken as it acts.
         """
         for at, stored in self.garbled.items() if isinstance(X, pd.DataFrame) else ():
-            categories = X.dtypes.iloc[at].categories
+            categories = X.iloc[:, at].astype("category").cat.categories
             if categories.is_monotonic_increasing and _garble(categories) != stored:
                 raise InputError(
                     f"XGBoost {xgboost.__version__} would mistake the levels of {X.columns[at]!r}, "

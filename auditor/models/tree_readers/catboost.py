@@ -88,7 +88,7 @@ class LevelReading(Reading):
 
     def numbers(self, columns: np.ndarray, parts: Sequence[Values], rows: int) -> np.ndarray:
         width, answers, made = self.template.shape[1], {}, list(parts)
-        for at in np.flatnonzero(columns >= width):
+        for at in np.flatnonzero(columns >= width).tolist():
             turn = self.turns[columns[at] - width]
             if turn.source not in answers:
                 answers[turn.source] = self._leaves(turn.source, pd.Series(parts[at]))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from scipy import sparse
 
 from auditor.trees.ensemble import RawTrees
 
-Values = pd.Series | np.ndarray
+Values: TypeAlias = pd.Series | np.ndarray
 
 
 @dataclass(frozen=True)

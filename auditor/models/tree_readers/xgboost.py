@@ -29,7 +29,7 @@ def read(estimator: Any, encoded: Any) -> Reading:
     if not bare and (best := booster.attr("best_iteration")) is not None:
         weights = weights[: _list(model, "iteration_indptr")[int(best) + 1]]
 
-    mark = np.float32(np.nan if bare or estimator.missing is None else estimator.missing)
+    mark = np.nan if bare or estimator.missing is None else float(np.float32(estimator.missing))
     marks = {} if np.isnan(mark) else dict.fromkeys(range(booster.num_features()), (mark, mark))
     stored = StoredLevels.of(booster)
     levels = {at: pd.Index(stored.labels.get(at, own)) for at, own in levels_in(encoded).items()}
