@@ -24,7 +24,7 @@ from auditor.prepare import Prepared, prepare
 from auditor.report import files, summary
 from auditor.report.files import Saved, Verification, verify
 from auditor.report.html import render_page
-from auditor.report.pdf import warm_up
+from auditor.report.renderer import warm_up
 from auditor.report.rerun import differences
 from auditor.results.findings import SEVERITIES, Finding
 from auditor.results.provenance import DataSource, ModelSource, Provenance
@@ -198,11 +198,17 @@ def _completed(
     given = {"data": data, "train": train}
     roles = [role for role, table in given.items() if table is not None]
     sources: dict[str, DataSource | None] = dict.fromkeys(given)
-    for role, rows in zip(roles, prepared.rows_read, strict=True):
+    for role, draw in zip(roles, prepared.draws, strict=True):
         table = given[role]
         location = str(table) if isinstance(table, str | Path) else None
         source = getattr(provenance, role) or DataSource(location=location)
-        sources[role] = source.replace(sha256=sha256_of(table), rows=rows)
+        sources[role] = source.replace(
+            sha256=sha256_of(table),
+            rows=draw.rows,
+            rows_without_target=draw.rows - draw.usable,
+            rows_sampled=len(draw.positions) if draw.is_sample else None,
+            reweighted=draw.rare_classes > 0,
+        )
     loaded = {
         name: sys.modules[name].__version__ for name in LIBRARIES.split() if name in sys.modules
     }

@@ -25,7 +25,7 @@ from auditor.errors import NotApplicable
 from auditor.methods.cases import plotted_points, telling_cases
 from auditor.methods.class_reliance import class_reliance
 from auditor.methods.comparison import Entrant, compare_models
-from auditor.methods.conditional_shapley import compare_value_functions
+from auditor.methods.conditional_shapley import REFERENCE_ROWS, compare_value_functions
 from auditor.methods.effects import Effects
 from auditor.methods.feature_effects import ICE_ROWS, describe_effect
 from auditor.methods.interactions import Friedman, measure_interactions
@@ -64,6 +64,7 @@ STEPS = (
     "subgroups",
 )
 LEADING_FEATURES = 5
+IDENTIFYING_ROWS = 5_000
 
 
 class Battery:
@@ -85,6 +86,9 @@ class Battery:
         self.sizes = plan_sizes(self.explained_model, len(data), len(self.eligible), settings)
         self.shuffler: Shuffler | None = None
         private = [*settings.identifiers, *filter(None, [settings.group])]
+        if train is not None:  # few audited rows may not show that a column identifies them
+            more = describe_columns(train.X.iloc[:IDENTIFYING_ROWS])
+            private += [name for name, column in more.items() if column.identifier]
         self.columns = describe_columns(data.X, private)
         self.displays = {
             name: Display(column, data.X[name], data.weights)
@@ -184,8 +188,12 @@ class Battery:
     def conditional_shapley(self, rng: np.random.Generator) -> int:
         if self.settings.value_function != "conditional":
             raise NotApplicable("it was not asked for")
-        values, budget = _need(self.record.shapley).values, self.settings.prediction_budget
-        compared = compare_value_functions(self.explained_model, *self._drawn, values, budget, rng)
+        values, explained = _need(self.record.shapley).values, self._drawn[0]
+        # A black box has too few background rows to learn the dependence from.
+        _, reference = draw_rows(self.data, self.source, self.eligible, 1, REFERENCE_ROWS, rng)
+        compared = compare_value_functions(
+            self.explained_model, explained, reference, values, self.settings.prediction_budget, rng
+        )
         self._add(conditional_shapley=compared)
         return compared.rows
 
@@ -198,7 +206,7 @@ class Battery:
                 self._plotted[: self.sizes.interaction_features],
                 self._effects,
                 self._drawn[0].X,
-                _need(self.record.shapley).values,
+                _need(self.record.shapley),
                 [name for name in self._plotted if not self.columns[name].identifier],
             )
         )

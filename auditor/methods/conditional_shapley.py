@@ -19,6 +19,7 @@ from auditor.results.shapley import ConditionalShapley, ShapleyValues
 COALITIONS = 512
 GAMES_AT_ONCE = 50_000
 DONORS = 50
+REFERENCE_ROWS = 5_000
 
 
 def conditional_shapley_values(

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from auditor.data.display import SHOWN_LEVELS, Display
+from auditor.data.sample import take
 from auditor.methods.effects import Effects
 from auditor.methods.grids import default_grid, in_own_order, nearest_point, with_missing
 from auditor.models.shape import Rows, every_value
@@ -35,17 +36,23 @@ def describe_effect(effects: Effects, ice_rows: Rows, ice_count: int, display: D
             note="constant" if constant else "identifier" if column.identifier else "rare levels",
         )
     dependence = effects.partial_dependence(feature, grid)
+    if column.kind == "categorical" and not getattr(grid.dtype, "ordered", False):
+        order = _by_effect(dependence, grid)
+        grid = take(grid, order)
+        dependence = dependence.replace(grid=grid.to_numpy(), values=dependence.values[order])
     ice = ice_rows.replaced(grid.to_frame(feature), every_value(grid, ice_count))
     local = None
     if not column.ordered:  # a sample of the rows may lack a level
         points = points[points.isin(effects.X[feature])]
     if len(points) > 1 and effects.X[feature].notna().any():
         local = place_curve(effects.accumulated_local_effects(feature, points), display)
+    quantiles = _quantiles(display) if column.ordered and len(points) else np.empty(0)
     return Effect(
         feature=feature,
         partial_dependence=place_curve(dependence.replace(ice=ice), display),
         accumulated_local_effects=local,
-        span=_span(display) if column.ordered and len(points) else None,
+        span=(quantiles[5], quantiles[-6]) if len(quantiles) else None,
+        quantiles=quantiles,
         withheld_levels=withheld,
     )
 
@@ -60,10 +67,15 @@ def place_curve(curve: Curve, display: Display) -> Curve:
     return curve.replace(labels=labels, shares=shares)
 
 
-def _span(display: Display) -> tuple[float, float]:
+def _quantiles(display: Display) -> np.ndarray:
+    """At every fifth of a percent."""
     positions = display.positions(display.values)
     present = np.isfinite(positions)
-    low, high = np.quantile(
-        positions[present], [0.01, 0.99], weights=display.weights[present], method="inverted_cdf"
-    )
-    return float(low), float(high)
+    weights, levels = display.weights[present], np.linspace(0, 1, 501)
+    return np.quantile(positions[present], levels, weights=weights, method="inverted_cdf")
+
+
+def _by_effect(curve: Curve, grid: pd.Series) -> np.ndarray:
+    """Levels without an order of their own read best from the highest effect down; missing last."""
+    output = np.ptp(curve.values, axis=0).argmax()
+    return np.lexsort([-curve.values[:, output], grid.isna()])

@@ -4,6 +4,7 @@ H compares a partial dependence with the sum of its parts at the rows' own value
 margin: a link alone would create interactions. With several classes, variances are summed.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import combinations
 
@@ -11,11 +12,11 @@ import numpy as np
 import pandas as pd
 
 from auditor.data.sample import take
-from auditor.methods.effects import Effects
 from auditor.methods.bins import coarse
+from auditor.methods.effects import Effects
 from auditor.models.shape import Shape, every_value
 from auditor.results.interactions import Interaction, Interactions, Pair
-from auditor.results.shapley import ShapleyValues
+from auditor.results.shapley import Shapley
 
 PAIRED_FEATURES = 5
 IDENTITY_ROWS = 200
@@ -23,6 +24,8 @@ PARTNER_CANDIDATES = 30
 NEGLIGIBLE_H = 0.02
 MATERIAL_RATIO = 0.5
 """Interactions are material where their spread is this large beside the feature's own effect."""
+
+Colouring = tuple[str, str | None]
 
 
 class Friedman:
@@ -66,12 +69,12 @@ def measure_interactions(
     features: Sequence[str],
     effects: Effects,
     explained: pd.DataFrame,
-    shapley: ShapleyValues,
+    summary: Shapley,
     nameable: Sequence[str],
 ) -> Interactions:
     """For `features`, most important first. A partner is chosen among the `nameable` ones."""
-    partners = shape.partners()
-    candidates = {name: coarse(explained[name], 4) for name in nameable[:PARTNER_CANDIDATES]}
+    partners, shapley, points = shape.partners(), summary.values, summary.points
+    colourings = _colourings(points, nameable[:PARTNER_CANDIDATES])
     found = []
     for feature in features:
         values = shapley.values[:, shapley.features.index(feature)]
@@ -87,15 +90,17 @@ def measure_interactions(
             continue
         interacting, own = friedman.overall(feature)
         h = interacting / (friedman.spread or np.inf)
-        allowed = set(candidates) - {feature} if partners is None else partners[feature]
-        others = {name: codes for name, codes in candidates.items() if name in allowed}
+        allowed = set(nameable) - {feature} if partners is None else partners[feature]
+        others = {key: codes for key, codes in colourings.items() if key[0] in allowed and h}
+        partner, level = strongest_partner(explained[feature], values, others) or (None, None)
         found.append(
             Interaction(
                 feature=feature,
                 additive=None if partners is None else False,
                 h=h,
                 material=h > NEGLIGIBLE_H and interacting > MATERIAL_RATIO * own,
-                partner=strongest_partner(explained[feature], values, others) if h else None,
+                partner=partner,
+                partner_level=level,
             )
         )
     leading = sorted((item for item in found if item.h), key=lambda item: -(item.h or 0))
@@ -107,16 +112,30 @@ def measure_interactions(
     return Interactions(features=found, pairs=pairs, rows=len(friedman.X))
 
 
+def _colourings(points: dict[str, np.ndarray], names: Sequence[str]) -> dict[Colouring, np.ndarray]:
+    """How a chart can colour rows: by a feature's thirds, or by one common level against the rest."""
+    colourings: dict[Colouring, np.ndarray] = {}
+    for name in names:
+        if points[name].dtype != object:
+            colourings[name, None] = coarse(pd.Series(points[name]), 3)
+            continue
+        for level, _ in Counter(filter(None, points[name])).most_common(4):
+            colourings[name, level] = (points[name] == level).astype(int)
+    return colourings
+
+
 def strongest_partner(
-    column: pd.Series, values: np.ndarray, others: dict[str, np.ndarray]
-) -> str | None:
+    column: pd.Series, values: np.ndarray, others: dict[Colouring, np.ndarray]
+) -> Colouring | None:
     """The feature that best explains how Shapley values differ among rows of like value."""
     own = coarse(column, int(np.clip(len(column) // 40, 2, 32)))
 
     def unexplained(other: np.ndarray) -> float:
-        cell = np.unique(own * (other.max() + 1) + other, return_inverse=True)[1]
+        cell = own * (other.max() + 1) + other
         counts = np.bincount(cell)
-        explained = sum((np.bincount(cell, output) ** 2 / counts).sum() for output in values.T)
-        return (np.sum(values**2) - explained) / max(len(cell) - len(counts), 1)
+        explained = sum(
+            (np.bincount(cell, output) ** 2 / counts.clip(1)).sum() for output in values.T
+        )
+        return (np.sum(values**2) - explained) / max(len(cell) - np.count_nonzero(counts), 1)
 
     return min(others, key=lambda name: unexplained(others[name]), default=None)

@@ -81,20 +81,22 @@ def fit_rivals(
 
     full, *reduced = rivals = map_threads(fit, [(), *units])
     model_loss, full_losses = shuffler.losses @ shuffler.shares, full.losses()
-    good = [rival for rival in rivals if rival.loss() <= model_loss + allowance]
+    # Beside a weak audited model, a rival that has lost real information would still pass.
+    bar = min(model_loss, full.loss()) + allowance
+    good = [rival for rival in rivals if rival.loss() <= bar]
     replacements = []
     for unit, rival in zip(units, reduced, strict=True):
         rise = mean_estimate(rival.losses() - full_losses, sample.weights, sample.groups)
         own = shuffler.rise(unit, donors).value
         reliances = [own, *(other.reliance(unit, donors[0]) for other in good)]
-        # A rival that never learned to use the features loses nothing without them, and proves
-        # nothing: the one without them must be as good as the audited model too.
-        replaceable = rise.high <= allowance and any(rival is other for other in good)
+        # A rival that never learned to use the features loses nothing without them. With no
+        # replacement, it would trail the audited model by about half of that model's reliance.
+        keeps_up = rival.loss() - model_loss <= max(allowance, own / 4)
         replacements.append(
             Replacement(
                 features=list(unit),
                 rise=rise,
-                replaceable=replaceable,
+                replaceable=rise.value <= allowance and keeps_up,
                 reliance=own,
                 lowest=min(reliances),
                 highest=max(reliances),

@@ -95,6 +95,11 @@ def bind(native: Native, X: pd.DataFrame, labels: Sequence[Any], positive: Any =
         link = find_link(margin, draft.response(probe)) if native.response else None
     except Exception as error:
         raise cannot_predict(error) from error
+    if _clips(draft, probe):
+        assert native.response
+        return bind(
+            replace(native, margin=native.response, scale="probability"), X, labels, positive
+        )
     width = margin.shape[1]
     classes = list(draft.classes) or (list(range(width)) if task == "multiclass" else [])
     outputs = classes[-width:] or (["prediction"] if width == 1 else list(range(width)))
@@ -105,6 +110,14 @@ def bind(native: Native, X: pd.DataFrame, labels: Sequence[Any], positive: Any =
         scale=native.scale or _scale_of(task, link),
         link=link,
     )
+
+
+def _clips(predictor: Predictor, probe: pd.DataFrame) -> bool:
+    """Whether a classifier of an unknown kind gives probabilities that have no log odds."""
+    native = predictor.native
+    unknown = not type(native.estimator).__module__.startswith("sklearn")
+    derived = native.scale in ("log odds", "centred log probability")
+    return unknown and derived and bool(np.isin(predictor.response(probe), (0, 1)).any())
 
 
 def cannot_predict(error: Exception) -> InputError:

@@ -7,8 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from auditor.errors import InputError, OutputError
-from auditor.report.html import render_page
-from auditor.report.pdf import render_pdf
+from auditor.report.renderer import render
 from auditor.results.record import AuditRecord
 
 HTML, PDF, JSON = "report.html", "report.pdf", "audit.json"
@@ -30,12 +29,8 @@ class Verification:
 
 
 def save(record: AuditRecord, folder: Path, pdf: bool) -> Saved:
-    page, problems = render_page(record), []
-    contents = {HTML: page.standalone().encode()}
-    try:
-        contents |= {PDF: render_pdf(page)} if pdf else {}
-    except OutputError as error:
-        problems.append(str(error))
+    rendered = render(record, pdf)
+    contents = {HTML: rendered.html} | ({PDF: rendered.pdf} if rendered.pdf else {})
     contents[JSON] = _sealed(record, contents)
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -49,7 +44,7 @@ def save(record: AuditRecord, folder: Path, pdf: bool) -> Saved:
         raise OutputError(
             f"Cannot write to {folder}: {error.strerror}. Choose a writable folder with free space."
         ) from error
-    return Saved(files, problems)
+    return Saved(files, rendered.problems)
 
 
 def verify(folder: str | Path) -> Verification:

@@ -14,18 +14,19 @@ NO_PANGO = (
 )
 
 
-def warm_up(pdf: bool) -> None:
-    """Nothing to do yet."""
-
-
-def render_pdf(page: Page) -> bytes:
+def load_weasyprint() -> Any:
     try:
         with contextlib.redirect_stdout(io.StringIO()):  # it prints advice of its own
             import weasyprint
     except (ImportError, OSError) as error:
         raise OutputError(NO_PANGO) from error
+    return weasyprint
 
-    class OwnParts(weasyprint.URLFetcher):
+
+def render_pdf(page: Page) -> bytes:
+    weasyprint = load_weasyprint()
+
+    class OwnParts(weasyprint.URLFetcher):  # type: ignore[name-defined]
         """Serves the page's charts. Nothing else is fetched, whatever a template names."""
 
         def fetch(self, url: str, headers: Any = None) -> Any:

@@ -5,7 +5,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from jinja2 import TemplateError
 
+from auditor.errors import InputError
 from auditor.report.messages import words_of
 from auditor.report.wording import environment
 from auditor.results.base import Estimate
@@ -29,21 +31,26 @@ class Extremes:
     gap: float
     trend: int
     """1 or -1 where an ordered curve mostly rises or falls, else 0."""
+    partial: bool
+    """Rare values or levels lie higher or lower still."""
 
     @classmethod
     def of(cls, curve: Curve, output: int, span: tuple[float, float] | None) -> "Extremes":
-        values, trend = curve.values[:, output], 0
-        places: list[Any] = list(curve.labels or [])
+        """Among the points that a fair share of rows lie at."""
+        assert curve.shares is not None
+        places, kept = np.array(curve.labels, dtype=object), curve.shares >= 0.01
         if curve.positions is not None:
-            low, high = span if span and span[0] < span[1] else (-np.inf, np.inf)
-            kept = (curve.positions >= low) & (curve.positions <= high)
-            kept = kept if kept.sum() > 1 else np.ones_like(kept)
-            values = values[kept]
-            places = [None if np.isnan(place) else float(place) for place in curve.positions[kept]]
-            steps = np.diff(values)
-            if None not in places and abs(steps.sum()) > 0.6 * np.abs(steps).sum():
-                trend = int(np.sign(steps.sum()))
-        return cls(places[values.argmin()], places[values.argmax()], float(np.ptp(values)), trend)
+            places = np.where(np.isnan(curve.positions), np.array(None), curve.positions)
+            low, high = span or (0, 0)
+            kept |= (curve.positions >= low) & (curve.positions <= high)
+        kept = kept if kept.sum() > 1 else np.ones_like(kept)
+        values, places, trend = curve.values[kept, output], places[kept], 0
+        steps = np.diff(values[[place is not None for place in places]])
+        if curve.labels is None and abs(steps.sum()) > 0.8 * np.abs(steps).sum():
+            trend = int(np.sign(steps.sum()))
+        gap = float(np.ptp(values))
+        partial = np.ptp(curve.values[:, output]) > 1.02 * gap
+        return cls(places[values.argmin()], places[values.argmax()], gap, trend, partial)
 
 
 @dataclass(frozen=True)
@@ -162,7 +169,15 @@ class View:
         record = self.record
         names = {"view": self, "record": record, "model": record.model, "settings": record.settings}
         jinja = environment(self.html, record.settings.templates)
-        return jinja.get_template(template).render(names | extras)
+        try:
+            return jinja.get_template(template).render(names | extras)
+        except (TemplateError, OSError) as error:
+            if not record.settings.templates:
+                raise
+            raise InputError(
+                f"The templates in {record.settings.templates} cannot be rendered "
+                f"({type(error).__name__}: {error}). Correct them."
+            ) from error
 
     def words(self, finding: Finding, html: bool | None = None) -> dict[str, str]:
         settings, html = self.record.settings, self.html if html is None else html

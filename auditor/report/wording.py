@@ -47,7 +47,6 @@ def environment(html: bool, folder: str | None = None) -> jinja2.Environment:
         extensions=["jinja2.ext.do"],
         autoescape=html,
         undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
         lstrip_blocks=True,
     )
     jinja.filters |= {

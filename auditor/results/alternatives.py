@@ -30,7 +30,7 @@ class Replacement(Result):
     rise: Estimate
     """The rise in held-out loss without them, row by row."""
     replaceable: bool
-    """The rise lies wholly within the allowance, and that rival is as good as the audited model."""
+    """The rise is within the allowance, and the rival without them keeps up with the model."""
     reliance: Number
     """The audited model's rise in loss when they are shuffled."""
     lowest: Number

@@ -34,6 +34,8 @@ class Effect(Result):
     accumulated_local_effects: Curve | None
     span: tuple[float, float] | None = None
     """The 1st and 99th percentile of an ordered column, as positions."""
+    quantiles: PerRow[np.ndarray] = np.empty(0)
+    """Evenly spaced quantiles of an ordered column, as positions, to draw its density from."""
     withheld_levels: int = 0
     """Levels left out because they are rare or too many."""
     note: str | None = None

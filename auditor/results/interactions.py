@@ -12,6 +12,8 @@ class Interaction(Result):
     material: bool = False
     """The interactions are large beside the feature's own effect."""
     partner: str | None = None
+    partner_level: str | None = None
+    """Of a partner with levels, the one that makes the most difference."""
     identity_residual: Number | None = None
     """For an additive feature: how far Shapley value minus partial dependence is from constant."""
     shift: Numbers | None = None

@@ -75,13 +75,18 @@ class Settings(Result):
         """Read audit.toml, if one is given. Overrides that are not None win over it."""
         given = {key: value for key, value in overrides.items() if value is not None}
         try:
-            return cls.model_validate((_read_toml(Path(config)) if config else {}) | given)
+            settings = cls.model_validate((_read_toml(Path(config)) if config else {}) | given)
         except ValidationError as error:
             problems = {_explain(problem): None for problem in error.errors()}
             raise InputError(
                 f"The settings cannot be used: {'; '.join(problems)}. "
                 "docs/settings.md lists every setting."
             ) from None
+        if settings.templates and not Path(settings.templates).is_dir():
+            raise InputError(
+                f"There is no templates folder {settings.templates}. Correct its path."
+            )
+        return settings
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

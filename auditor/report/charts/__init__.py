@@ -1,6 +1,5 @@
 """The charts, drawn with matplotlib as SVG. All their words come from the templates."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -21,7 +20,5 @@ KINDS: dict[str, Callable[..., Canvas]] = {
 
 
 def draw(kind: str, parts: dict[str, Any]) -> str:
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
-        # Text stays text, so the reader's own fonts supply the letters that ours lacks.
-        warnings.filterwarnings("ignore", "Glyph .* missing|.*does not support")
+    with matplotlib.rc_context(STYLE):
         return KINDS[kind](**parts).svg()

@@ -1,12 +1,14 @@
 """A sheet to draw on, in points from its top left corner.
 
-Artists go straight onto the figure. matplotlib's axes would cost more than all else in a chart.
+Artists go straight onto the figure, and labels straight into its SVG: matplotlib's axes and text
+layout would cost several times the rest. Labels stay text, in any script that the reader's fonts have.
 """
 
 import io
 import re
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache
+from html import escape
 from importlib.resources import files
 from typing import Any
 
@@ -18,32 +20,23 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
-from matplotlib.text import Text
 from matplotlib.transforms import Affine2D, Bbox, TransformedBbox
 from rich.cells import cell_len
 
 WIDTH = 560
 TEXT_SIZE = 11
-LETTER_WIDTH = 6.1
 RASTER_DPI = 130
 
 INK, MUTED, FAINT, RULE = "#1b2430", "#5b6675", "#b9c1cc", "#e3e7ed"
 ACCENT, PALE = "#1f5fa8", "#a9c6e8"
 SERIES = (ACCENT, "#8d97a5", INK, "#74a7de", "#c9cfd8", "#0f3563")
-LOW_TO_HIGH = ("#c0c7d1", "#6ea3dc", "#123f78")
+LOW_TO_HIGH = ("#a7b0bd", "#5f9fe0", "#123f78")
 MISSING = "#c2761c"
 
-font_manager.fontManager.addfont(str(files("auditor_templates") / "fonts" / "Inter-Regular.otf"))
+FONT = str(files("auditor_templates") / "fonts" / "Inter-Regular.otf")
 STYLE: Any = {
-    "font.family": ["Inter", "sans-serif"],
-    "font.sans-serif": ["DejaVu Sans"],
-    "font.style": "normal",
-    "font.weight": "normal",
-    "svg.fonttype": "none",
     "svg.hashsalt": "auditor",
     "svg.image_inline": True,
-    "text.usetex": False,
-    "text.parse_math": False,
     "path.effects": [],
     "path.sketch": None,
     "savefig.bbox": "standard",
@@ -58,13 +51,16 @@ Box = tuple[float, float, float, float]
 class Canvas:
     def __init__(self, height: float) -> None:
         self.figure = Figure((WIDTH / 72, height / 72), dpi=72, frameon=False)
+        self.height = height
+        self.labels: list[str] = []
         flip = Affine2D().translate(0, -height).scale(1 / 72, -1 / 72)
         self.points = flip + self.figure.dpi_scale_trans
 
-    def text(self, x: float, y: float, text: Any, align: Any = "left", color: str = MUTED) -> None:
+    def text(self, x: float, y: float, text: Any, align: str = "left", color: str = MUTED) -> None:
         """One line, with the middle of its capitals at y."""
-        x, y = round(float(x), 1), round(float(y) + 0.36 * TEXT_SIZE, 1)
-        self._add(Text(x, y, one_line(text), color=color, size=TEXT_SIZE, ha=align, va="baseline"))
+        anchor = {"left": "start", "center": "middle", "right": "end"}[align]
+        place = f'x="{float(x):.1f}" y="{float(y) + 0.36 * TEXT_SIZE:.1f}" text-anchor="{anchor}"'
+        self.labels.append(f'<text {place} fill="{color}">{escape(one_line(text))}</text>')
 
     def lines(
         self,
@@ -86,12 +82,19 @@ class Canvas:
         x, y = (np.ravel(part).round(1) for part in np.broadcast_arrays(x, y))
         self._add(Line2D(x, y, ls="", marker="o", ms=size, mfc=face, mec=color, mew=edge))
 
-    def cloud(self, x: np.ndarray, y: np.ndarray, color: str, clip: Box | None = None) -> None:
+    def cloud(self, x: np.ndarray, y: np.ndarray, colors: np.ndarray) -> None:
         """Many small dots, as a picture: thousands of vector dots would slow the PDF."""
-        size, alpha = (3.4, 0.9) if len(x) < 120 else (2.4, 0.7)
-        dots = Line2D(x, y, ls="", marker="o", ms=size, color=color, mew=0, alpha=alpha)
-        dots.set_rasterized(True)
-        self._add(dots, clip)
+        size, alpha = (3.6, 0.9) if len(x) < 300 else (2.5, 0.75)
+        # A colour at a time is fast. Taking turns keeps the last one from hiding the others.
+        palette = np.unique(colors)
+        for turn in range(3):
+            for color in np.roll(palette, turn):
+                rows = np.flatnonzero(colors == color)[turn::3]
+                dots = Line2D(
+                    x[rows], y[rows], ls="", marker="o", ms=size, c=color, mew=0, alpha=alpha
+                )
+                dots.set_rasterized(True)
+                self._add(dots)
 
     def boxes(self, left: Any, top: Any, right: Any, bottom: Any, color: Any) -> None:
         left, top, right, bottom = map(np.ravel, np.broadcast_arrays(left, top, right, bottom))
@@ -104,8 +107,8 @@ class Canvas:
 
     def legend(self, x: float, y: float, entries: Sequence[tuple[str, str, str]]) -> None:
         """Each entry is a mark ("line", "dashed", "dot", "ring", "box" or none), colour and label."""
-        room = (WIDTH - x) / len(entries) - 30
-        crowded = sum(text_width(label) + 30 for *_, label in entries) > WIDTH - x
+        needed = sum(text_width(label) + (27 if mark else 1) for mark, _, label in entries)
+        x = max(min(x, WIDTH - needed), 0)
         for mark, color, label in entries:
             if mark in ("line", "dashed"):
                 self.lines([x, x + 14], [y, y], color, 1.8, dashed=mark == "dashed")
@@ -113,9 +116,9 @@ class Canvas:
                 self.boxes(x + 4, y - 5, x + 14, y + 5, color)
             elif mark:
                 self.dots(x + 10, y, color, hollow=mark == "ring")
-            label = shortened(label, room) if crowded else label
+            label = shortened(label, WIDTH / len(entries) - 27) if needed > WIDTH else label
             self.text(x + 18 * bool(mark), y, label)
-            x += text_width(label) + (26 if mark else 0)
+            x += text_width(label) + (27 if mark else 1)
 
     def svg(self) -> str:
         sheet = io.StringIO()
@@ -124,36 +127,42 @@ class Canvas:
         FigureCanvasSVG(self.figure).print_svg(sheet, metadata=blank)
         svg = sheet.getvalue()
         # Set into a page, groups would repeat their ids and the style would apply to all of it.
-        svg = re.sub(r'<g id="[^"]*">', "<g>", svg[svg.index("<svg") :])
-        return re.sub(r"<defs>\s*<style.*?</defs>", "", svg, count=1, flags=re.DOTALL)
+        svg = re.sub(r"</?g\b[^>]*>|<style.*?</style>|\n *", " ", svg[svg.index("<svg") :])
+        font = f'font-family="Inter, sans-serif" font-size="{TEXT_SIZE}"'
+        return svg.replace("</svg>", f"<g {font}>{''.join(self.labels)}</g></svg>")
 
     def _add(self, artist: Artist, clip: Box | None = None) -> None:
         artist.set_transform(self.points)
         artist.set_zorder(len(self.figure.artists))
         self.figure.add_artist(artist)
         if clip:
-            left, top, right, bottom = clip
-            frame = Bbox.from_extents(left, bottom, right, top)
-            artist.set_clip_box(TransformedBbox(frame, self.points))
+            artist.set_clip_box(TransformedBbox(Bbox.from_extents(*clip), self.points))
 
 
 def one_line(text: Any) -> str:
     return "".join(letter if letter.isprintable() else " " for letter in str(text))
 
 
-@lru_cache(4096)
 def text_width(text: str) -> float:
-    return LETTER_WIDTH * cell_len(one_line(text))
+    return sum(map(_letter_width, text))
+
+
+@cache
+def _letter_width(letter: str) -> float:
+    font = font_manager.get_font(FONT)
+    if not font.get_char_index(ord(letter)):
+        return 0.6 * TEXT_SIZE * max(cell_len(letter), 1)
+    font.set_size(TEXT_SIZE, 72)
+    return font.load_char(ord(letter)).linearHoriAdvance / 65536
 
 
 def shortened(text: str, room: float) -> str:
     """Cut from the middle: long names tend to differ at their ends."""
-    kept = min(len(text), int(room / LETTER_WIDTH))
-    short = text if kept == len(text) else None
-    while kept > 2 and (short is None or text_width(short) > room):
+    short, kept = text, min(len(text), int(room / 3))
+    while kept > 2 and text_width(short) > room:
         kept -= 1
         short = f"{text[: kept - kept // 2]}…{text[len(text) - kept // 2 :]}"
-    return short or text[:2]
+    return short
 
 
 def _joined(rows: np.ndarray) -> np.ndarray:

@@ -24,7 +24,7 @@ def curves(panels: Sequence[Mapping[str, Any]], names: Sequence[str], missing: s
         output, first = spec["output"], spec["curves"][0]
         parts = [p for c in spec["curves"] for p in (c.values, c.low, c.high) if p is not None]
         sideways, places = first.labels is not None, slots(first, first)
-        shown = sideways | ~((places < along.low) | (places > along.high))
+        shown = along.holds(places)
         across = Axis.around(*(part[shown, output] for part in parts), steps=4)
         x, y = at % 2 * WIDTH / 2, top + sum(heights[: at // 2])
         left = x + max((along if sideways else across).label_width, 40)
@@ -53,7 +53,8 @@ def calibration(
     canvas, margin = Canvas(bottom + 12), (WIDTH - width * columns) / 2
     canvas.text(margin, 7, y_name, color=INK)
     for at, (one, title) in enumerate(zip(outputs, titles, strict=True)):
-        axis = Axis.around(one.predicted, one.low, one.high, one.observed, shares=shares)
+        extents = [0, 1] if columns > 1 else [one.predicted, one.low, one.high, one.observed]
+        axis = Axis.around(*extents, shares=shares)
         x, y = margin + at % columns * width, 16 + at // columns * height
         box = x + axis.label_width, y + (6 if columns == 1 else 20), x + width - 16, y + height - 24
         panel = Panel(canvas, box, axis, axis)

@@ -8,12 +8,12 @@ import numpy as np
 from auditor.report.charts.canvas import ACCENT, FAINT, INK, PALE, WIDTH, Canvas, shortened
 from auditor.report.charts.feature_axis import feature_axis, slots
 from auditor.report.charts.panel import Axis, Panel
-from auditor.report.charts.shapley import colour_key, coloured_clouds
+from auditor.report.charts.shapley import colour_key, colours_of
 from auditor.results.columns import Column
 from auditor.results.effects import Curve, Effect
 
-HEIGHT, ROW, GAP, DENSITY = 112, 17, 16, 16
-ICE = "#d3d9e1"
+HEIGHT, ROW, GAP, DENSITY = 104, 16, 18, 14
+ICE, DOTS, BACKDROP = "#cdd4dd", "#5f97d3", "#f8fafc"
 
 
 @dataclass(frozen=True)
@@ -59,22 +59,24 @@ def feature(
     along = feature_axis(curve, column, words["missing"], effect.span, 3 if several else 5)
     lines = {output: _Lines.of(effect, output) for output in outputs}
     across = _shared_scale(effect, along, list(lines.values()), values, list(outputs), least)
-    height = max(ROW * len(along.ticks), 2.4 * ROW) if sideways else HEIGHT
+    height = max(ROW * len(along.ticks), 2.4 * ROW) if sideways else HEIGHT - 28 * several
     drop = 0 if sideways else DENSITY
-    band = 24 + 14 * several + height + drop + 24
+    head = 40 + 14 * several
+    band = head + height + drop + 22
     canvas = Canvas(band * (2 if several and values is not None else 1) + 14)
     left = max((along if sideways else across).label_width, 30)
     count = len(outputs) if several else 1 + (values is not None)
     width = (WIDTH - 10 - left - GAP * (count - 1)) / count
 
     def panel(at: int, row: int, title: str) -> Panel:
-        x, y = left + at * (width + GAP), row * band + 24 + 14 * several
+        x, y = left + at * (width + GAP), row * band + head
         made = Panel(canvas, (x, y, x + width, y + height), along, across, sideways)
+        canvas.boxes(*made.box, BACKDROP)
         made.frame(left_labels=at == 0, drop=drop)
         if several:
             canvas.text(x, y - 9, shortened(title, width), color=INK)
         if not sideways:
-            _density(made, curve, column)
+            _density(made, effect, column)
         return made
 
     for at, (output, title) in enumerate(outputs.items()):
@@ -83,19 +85,26 @@ def feature(
             second = panel(at, 1, title) if several else panel(1, 0, title)
             _dependence(second, curve, points, values[:, output], partner)
             if shift is not None:
-                _trace(second, slots(curve, curve), curve.values[:, output] - shift[output], INK, 1)
+                shifted = curve.values[:, output] - shift[output]
+                _trace(second, slots(curve, curve), shifted, INK, 0.9, hollow=True)
 
     marks = ("dot", "ring", "dot") if sideways else ("line", "dashed", "line")
     colours = (INK, ACCENT, FAINT) if ale_leads else (ACCENT, INK, FAINT)
     key = list(zip(marks, colours, (words["pd"], words["ale"], words["ice"]), strict=True))
-    first = 0 if sideways else left
-    canvas.legend(first, 8, key if effect.accumulated_local_effects else key[::2])
+    title = words["curves"] if sideways else words["scale"]
+    canvas.text(left, 8, shortened(title, WIDTH - left if several else width + 10), color=INK)
+    canvas.legend(left - 4, 24, key if effect.accumulated_local_effects else key[::2])
     if values is not None:
-        x, y = (first, band + 8) if several else (min(left + width + GAP, WIDTH / 2 + 15), 8)
-        canvas.legend(x, y, _shapley_key(partner, shift is not None, marks[0], words))
+        x, y = (left, band + 8) if several else (left + width + GAP, 8)
+        canvas.text(x, y, words["shapley"], color=INK)
+        key = [("ring" if sideways else "line", INK, words["pd"])] * (shift is not None)
+        if partner is not None:
+            key = [("", "", shortened(words["partner"], 110) + ":"), *colour_key(partner, words)]
+        canvas.legend(x, y + 16, key)
     label = words["scale"] if sideways else words["axis"] + words["bent"] * bool(along.bend)
-    bottom = canvas.figure.get_figheight() * 72 - 8
-    canvas.text((left + WIDTH) / 2, bottom, shortened(label, WIDTH - left), "center", INK)
+    canvas.text(
+        (left + WIDTH) / 2, canvas.height - 8, shortened(label, WIDTH - left), "center", INK
+    )
     return canvas
 
 
@@ -115,8 +124,7 @@ def _shared_scale(
     assert curve is not None
 
     def shown(part: Curve) -> np.ndarray:
-        low, high = sorted([along.low, along.high])
-        return ~((slots(part, curve) < low) | (slots(part, curve) > high))
+        return along.holds(slots(part, curve))
 
     extents = [line.dependence[shown(curve)] for line in lines]
     extents += [np.quantile(line.ice[:, shown(curve)], [0.05, 0.95], axis=0) for line in lines]
@@ -147,56 +155,47 @@ def _curves(panel: Panel, effect: Effect, lines: _Lines, ale_leads: bool) -> Non
         panel.lines(ale.positions, lines.local, second, 2.2 if ale_leads else 1.3, dashed=True)
 
 
-def _trace(panel: Panel, places: np.ndarray, values: np.ndarray, color: str, width: float) -> None:
+def _trace(
+    panel: Panel,
+    places: np.ndarray,
+    values: np.ndarray,
+    color: str,
+    width: float,
+    hollow: bool = False,
+) -> None:
     apart = np.isnan(places) | panel.sideways
     if not panel.sideways:
         panel.lines(places[~apart], values[~apart], color, width)
     dotted = apart | (len(places) <= 12)
     if dotted.any():
-        panel.dots(places[dotted], values[dotted], color, 3.6 + width)
+        panel.dots(places[dotted], values[dotted], color, 8 if hollow else 3.6 + width, hollow)
 
 
 def _dependence(
     panel: Panel, curve: Curve, points: np.ndarray, values: np.ndarray, partner: np.ndarray | None
 ) -> None:
-    shown = np.ones(len(points), dtype=bool)
     if curve.labels is not None:
         slot = {label: at for at, label in enumerate(curve.labels)}
         points = np.array([slot.get(label, -1) for label in points], dtype=float)
-        shown = points >= 0
-        points = points + np.random.default_rng(0).uniform(-0.27, 0.27, len(points))
-    if partner is None:
-        panel.cloud(points[shown], values[shown], "#5f97d3")
-    else:
-        coloured_clouds(panel, points[shown], values[shown], partner[shown])
+        points += np.random.default_rng(0).uniform(-0.27, 0.27, len(points))
+    colours = np.full(len(points), DOTS) if partner is None else colours_of(partner)
+    panel.cloud(points, values, colours)
 
 
-def _shapley_key(
-    partner: np.ndarray | None, additive: bool, mark: str, words: Mapping[str, str]
-) -> list[tuple[str, str, str]]:
-    if partner is not None:
-        return [("", "", shortened(words["partner"], 100) + ":"), *colour_key(partner, words)]
-    return [("dot", "#5f97d3", words["shapley"]), *[(mark, INK, words["pd"])] * additive]
-
-
-def _density(panel: Panel, curve: Curve, column: Column) -> None:
-    assert curve.positions is not None and curve.shares is not None
+def _density(panel: Panel, effect: Effect, column: Column) -> None:
+    curve = effect.partial_dependence
+    assert curve is not None and curve.positions is not None and curve.shares is not None
     left, _, right, bottom = panel.box
-    x, present = panel.place(curve.positions, 0)[0], np.isfinite(curve.positions)
-    centres, shares, half = x[present], curve.shares[present], 2.0
-    if len(centres) < column.distinct:  # each point stands for the rows around it
-        borders = np.concatenate(
-            [centres[:1] - 0.1, (centres[1:] + centres[:-1]) / 2, centres[-1:] + 0.1]
-        )
-        edges = np.linspace(
-            max(borders[0], left), min(borders[-1], panel.place(panel.along.high, 0)[0]), 25
-        )
-        shares = np.diff(np.interp(edges, borders, np.append(0, np.cumsum(shares))))
-        centres, half = (edges[1:] + edges[:-1]) / 2, np.diff(edges)[0] / 2 - 0.4
-    inside = (centres >= left) & (centres <= panel.place(panel.along.high, 0)[0])
-    centres = np.append(centres[inside], x[~present])
-    shares = np.append(shares[inside], curve.shares[~present])
+    x, missing = panel.place(curve.positions, 0)[0], np.isnan(curve.positions)
+    shown = panel.along.holds(curve.positions) & ~missing
+    centres, shares, half = x[shown], curve.shares[shown], 2.0
+    if column.distinct > len(x):
+        edges = np.linspace(centres[0], centres[-1] + 1e-6, 25)
+        counts = np.histogram(panel.place(effect.quantiles, 0)[0], edges)[0]
+        shares = counts / len(effect.quantiles) * curve.shares[~missing].sum()
+        centres, half = (edges[1:] + edges[:-1]) / 2, max(np.diff(edges)[0] / 2 - 0.4, 1)
+    centres, shares = np.append(centres, x[missing]), np.append(shares, curve.shares[missing])
     floor = bottom + DENSITY
-    heights = np.maximum((DENSITY - 4) * shares / shares.max(), 0.5 * (shares > 0))
+    heights = np.maximum((DENSITY - 3) * shares / shares.max(), 0.9 * (shares > 0))
     panel.canvas.boxes(centres - half, floor - heights, centres + half, floor, PALE)
-    panel.canvas.lines([left, right], [floor, floor], FAINT, 0.8)
+    panel.canvas.lines([left, right], [floor + 0.4] * 2, FAINT, 0.8)

@@ -55,6 +55,10 @@ class Axis:
             return shares
         return np.where(np.isnan(values), 1 - 0.42 * MISSING_SLOT, shares * (1 - MISSING_SLOT))
 
+    def holds(self, values: np.ndarray) -> np.ndarray:
+        low, high = sorted([self.low, self.high])
+        return (values >= low) & (values <= high) | np.isnan(values) & (self.missing is not None)
+
     def _bent(self, values: Any) -> Any:
         return np.arcsinh(values / self.bend) if self.bend else values
 
@@ -119,10 +123,13 @@ class Panel:
     def dots(
         self, along: Any, across: Any, color: str, size: float = 6, hollow: bool = False
     ) -> None:
-        self.canvas.dots(*self._visible(along, across), color, size, hollow)
+        along, across = np.asarray(along, dtype=float), np.asarray(across)
+        inside = self._inside(along, across)
+        self.canvas.dots(*self.place(along[inside], across[inside]), color, size, hollow)
 
-    def cloud(self, along: Any, across: Any, color: str) -> None:
-        self.canvas.cloud(*self._visible(along, across), color)
+    def cloud(self, along: np.ndarray, across: np.ndarray, colors: np.ndarray) -> None:
+        inside = self._inside(along, across)
+        self.canvas.cloud(*self.place(along[inside], across[inside]), colors[inside])
 
     def boxes(self, along: Any, half: float, start: Any, end: Any, color: str) -> None:
         self.canvas.boxes(*self.place(along - half, start), *self.place(along + half, end), color)
@@ -139,9 +146,5 @@ class Panel:
         slot = 0 if self.along.missing is None else MISSING_SLOT * (right - left)
         return left, top, right - slot, bottom
 
-    def _visible(self, along: Any, across: Any) -> tuple[np.ndarray, np.ndarray]:
-        along, across = np.broadcast_arrays(np.asarray(along, dtype=float), across)
-        low, high = sorted([self.along.low, self.along.high])
-        inside = ~((along < low) | (along > high))
-        inside &= (across >= self.across.low) & (across <= self.across.high)
-        return self.place(along[inside], across[inside])
+    def _inside(self, along: np.ndarray, across: np.ndarray) -> np.ndarray:
+        return self.along.holds(along) & self.across.holds(across)

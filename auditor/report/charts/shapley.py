@@ -1,6 +1,5 @@
 """Shapley values of many rows (a beeswarm) and of one (a waterfall)."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -21,7 +20,7 @@ from auditor.report.charts.panel import Axis, Panel
 from auditor.report.numbers import number, signed
 
 SWARM_ROW, WATERFALL_ROW = 22, 16
-LEVELS = "#7fa39a"
+LEVELS = "#86a8a0"
 
 
 def beeswarm(
@@ -38,16 +37,15 @@ def beeswarm(
     panel = Panel(canvas, (along.label_width, 22, WIDTH - 12, bottom), along, across, sideways=True)
     panel.frame()
     rng = np.random.default_rng(0)
-    places, ordered = np.empty(values.shape), []
+    places, colors, ordered = np.empty(values.shape), np.full(values.shape, LEVELS), []
     for at, column in enumerate(values.T):
         cell = (across.share(column) * 90).astype(int)
         crowd = np.sqrt(np.bincount(cell))
         places[:, at] = at + 0.4 * rng.uniform(-1, 1, len(cell)) * crowd[cell] / crowd.max()
         if (own := points[at]) is not None and own.dtype != object:
             ordered.append(own)
-            coloured_clouds(panel, places[:, at], column, own)
-        else:
-            panel.cloud(places[:, at], column, LEVELS)
+            colors[:, at] = colours_of(own)
+    panel.cloud(places, values, colors)
     key = [("", "", words["value"]), *colour_key(np.concatenate([[0.0], *ordered]), words)]
     key = key * bool(ordered) + [("dot", LEVELS, words["levels"])] * (len(ordered) < len(features))
     canvas.legend(min(along.label_width, 100), 8, key)
@@ -55,27 +53,22 @@ def beeswarm(
     return canvas
 
 
-def coloured_clouds(panel: Panel, along: np.ndarray, across: np.ndarray, by: np.ndarray) -> None:
-    shade = _shades(by)
-    for at, color in enumerate([*LOW_TO_HIGH, MISSING]):
-        if (shade == at).any():
-            panel.cloud(along[shade == at], across[shade == at], color)
+def colours_of(values: np.ndarray) -> np.ndarray:
+    return np.array([*LOW_TO_HIGH, MISSING])[_shades(values)]
 
 
 def colour_key(by: np.ndarray, words: Mapping[str, str]) -> list[tuple[str, str, str]]:
     low, _, high = LOW_TO_HIGH
-    if by.dtype == object:
-        commonest = _commonest(by)
-        name = words["missing"] if commonest is None else shortened(commonest, 85)
-        return [("dot", high, name), ("dot", low, words["other"])]
+    if by.dtype == bool:
+        return [("dot", high, shortened(words["level"], 115)), ("dot", low, words["other"])]
     gaps = [("dot", MISSING, words["missing"])] * bool(np.isnan(by).any())
     return [("dot", low, words["low"]), ("dot", high, words["high"]), *gaps]
 
 
 def _shades(by: np.ndarray) -> np.ndarray:
-    """0 to 2 from low to high, and 3 for missing. Of levels, the commonest is set apart."""
-    if by.dtype == object:
-        return 2 * np.equal(by, _commonest(by))
+    """0 to 2 from low to high, and 3 for missing."""
+    if by.dtype == bool:
+        return 2 * by
     present = by[~np.isnan(by)]
     low, high = np.quantile(present, [1 / 3, 2 / 3]) if len(present) else (0, 0)
     if low == high:  # one value fills the middle, and is the lowest or the highest if it is an end
@@ -84,11 +77,6 @@ def _shades(by: np.ndarray) -> np.ndarray:
         )
         return np.select([np.isnan(by), by < low, by > high], [3, 0, 2], middle)
     return np.select([np.isnan(by), by <= low, by >= high], [3, 0, 2], 1)
-
-
-def _commonest(labels: np.ndarray) -> str | None:
-    named = Counter(label for label in labels if label is not False)
-    return named.most_common(1)[0][0] if named else None
 
 
 def waterfall(

@@ -1,0 +1,76 @@
+"""Render the report, if possible in a process that loaded its libraries while the audit ran."""
+
+import contextlib
+import gc
+import os
+import pickle
+import subprocess
+import sys
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from auditor.errors import OutputError
+
+if TYPE_CHECKING:
+    from auditor.results.record import AuditRecord
+
+_waiting: list[subprocess.Popen[bytes]] = []
+
+
+@dataclass(frozen=True)
+class Rendered:
+    html: bytes
+    pdf: bytes | None
+    problems: list[str]
+
+
+def warm_up(pdf: bool) -> None:
+    """Start a process for the next report. Unused, it ends when this one does."""
+    if not _waiting and "weasyprint" not in sys.modules and (os.cpu_count() or 1) > 1:
+        command = [sys.executable, "-P", "-c", f"import {__name__} as r; r.serve({pdf})"]
+        pipe = subprocess.PIPE
+        _waiting.append(
+            subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+        )
+
+
+def render(record: "AuditRecord", pdf: bool) -> Rendered:
+    if _waiting:
+        process = _waiting.pop()
+        answer, _ = process.communicate(pickle.dumps((record, pdf)))
+        if process.returncode == 0:
+            return pickle.loads(answer)
+    # Whatever made that process fail, other than Ctrl-C, shows here with its own message.
+    return _render_here(record, pdf)
+
+
+def _render_here(record: "AuditRecord", pdf: bool) -> Rendered:
+    from auditor.report.html import render_page
+    from auditor.report.pdf import render_pdf
+
+    page = render_page(record)
+    html = page.standalone().encode()
+    try:
+        return Rendered(html, render_pdf(page) if pdf else None, [])
+    except OutputError as error:
+        return Rendered(html, None, [str(error)])
+
+
+def serve(pdf: bool) -> None:
+    gc.disable()  # the process is short-lived, and layout makes many objects
+    from auditor.report.pdf import load_weasyprint
+    from auditor.report.wording import environment
+
+    for module in ("pandas", "auditor.report.charts"):
+        import_module(module)
+    with contextlib.suppress(OutputError):
+        if pdf:
+            load_weasyprint()
+    jinja = environment(True, None)
+    for template in jinja.list_templates(["j2"]):
+        jinja.get_template(template)
+    rendered = _render_here(*pickle.load(sys.stdin.buffer))
+    pickle.dump(rendered, sys.stdout.buffer)
+    sys.stdout.buffer.flush()
+    os._exit(0)  # freeing all that was built would only keep the audit waiting
