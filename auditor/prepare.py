@@ -60,11 +60,15 @@ def prepare(
     sources = [_open(data, wanted, NAMES[0])]
     native = with_fitted_levels(native, signature, sources[0].head)
     settings = settings.replace(target=target_of(sources[0], native.inputs, settings))
-    require_roles(sources[0], NAMES[0], settings, sensitive=True)
+    # Only the table that gives the background needs the columns that choose its rows.
+    elsewhere = settings.replace(background_where={})
+    from_train = train is not None and settings.background != "eval"
+    require_roles(sources[0], NAMES[0], elsewhere if from_train else settings)
     inputs = inputs_of(native, sources[0].head, sources[0], settings)
     if train is not None:
         sources.append(_open(train, [*wanted, *inputs.names, str(settings.target)], NAMES[1]))
-        require_roles(sources[1], NAMES[1], settings, sensitive=False)
+        needs = (settings if from_train else elsewhere).replace(sensitive=[])
+        require_roles(sources[1], NAMES[1], needs)
     for source, name in zip(sources, NAMES, strict=False):
         inputs.require(match_names(inputs.names, source.names), name)
 

@@ -23,9 +23,11 @@ TYPES: dict[str, ValueType] = {
     **dict.fromkeys(("datetime64", "datetime", "date"), "date"),
     **dict.fromkeys(("string", "bytes", "interval"), "text"),
 }
-FITTING_KINDS = {
+FITTING_KINDS: dict[str | None, str] = {
     None: "biufMm",
-    **dict.fromkeys(("number", "integer", "boolean"), "biuf"),
+    "number": "biuf",
+    "integer": "biuf",
+    "boolean": "biuf",
     "date": "M",
     "time": "iufMm",
     "label": "biu",
@@ -232,7 +234,7 @@ def _check_letters(values: pd.Series, origin: Origin) -> None:
     """Only the model's own levels can confirm a guessed encoding."""
     if values.dtype == TEXT:
         words = values.dropna().drop_duplicates()
-        doubtful = ~words.str.isascii() & ~words.isin(origin.expected.levels or ())
+        doubtful = ~spellings.is_ascii(words) & ~words.isin(origin.expected.levels or ())
         if doubtful.any():
             raise origin.fault(
                 words,

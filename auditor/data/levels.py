@@ -26,8 +26,8 @@ def matched(values: pd.Series, origin: Origin) -> pd.Series:
     if not strange:
         return values
     typed = origin.source.typing == "columns"
-    written, levels = set(present), [level for level in levels if not is_missing(level)]
-    exact, trimmed, loose = (_by_key(levels, key) for key in (spellings.text_of, _trim, label_key))
+    written, named = set(present), [level for level in levels if not is_missing(level)]
+    exact, trimmed, loose = (_by_key(named, key) for key in (spellings.text_of, _trim, label_key))
     changes: dict[Any, Any] = {}
     for value in strange:
         text = spellings.text_of(value)
@@ -67,7 +67,7 @@ def replaced(values: pd.Series, changes: dict[Any, Any]) -> pd.Series:
 def with_missing_mark(values: pd.Series, origin: Origin) -> pd.Series:
     """Missing as the model met it. To an encoder None, NaN and "" are three different levels."""
     levels = origin.expected.levels or ()
-    marks = [level for level in levels if is_missing(level)]
+    marks = list({str(level): level for level in levels if is_missing(level)}.values())
     if origin.source.typing != "columns" and "" in levels:
         marks.append("")
     if (not marks and values.dtype != object) or not values.hasnans:

@@ -49,10 +49,11 @@ def target_of(source: Source, inputs: Sequence[Expected] | None, settings: Setti
     raise InputError(f"The target could be any of {listing(spare)}. Name it with --target.")
 
 
-def require_roles(source: Source, name: str, settings: Settings, sensitive: bool) -> None:
+def require_roles(source: Source, name: str, settings: Settings) -> None:
     found = find_roles(source, settings)
     needed = [(role, getattr(settings, role)) for role in ROLES]
-    needed += [("sensitive", column) for column in settings.sensitive if sensitive]
+    needed += [("sensitive", column) for column in settings.sensitive]
+    needed += [("background_where", column) for column in settings.background_where]
     for role, column in needed:
         if column is not None and column not in found:
             raise InputError(

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from auditor.data.source import TEXT
 
@@ -38,14 +39,18 @@ def text_of(cell: Any) -> str:
     """A cell as a person would type it: a workbook stores 7 as 7.0."""
     if isinstance(cell, bytes):
         return cell.decode(errors="replace")
-    if isinstance(cell, float | np.floating) and cell.is_integer() and abs(cell) < 2**53:
+    if isinstance(cell, float | np.floating) and cell.is_integer() and abs(int(cell)) < 2**53:
         return str(int(cell))
     return cell.isoformat() if isinstance(cell, date) else str(cell)
 
 
+def is_ascii(text: pd.Series) -> pd.Series:
+    return pd.Series(pc.string_is_ascii(pa.array(text)).to_numpy(zero_copy_only=False), text.index)
+
+
 def tidy(text: pd.Series) -> pd.Series:
     """In lower case, without spaces around, and with plain digits and spaces."""
-    if not text.str.isascii().all():
+    if not is_ascii(text).all():
         text = text.str.replace("[¹²³⁰-₉]", "^", regex=True)  # a footnote mark is no digit
         text = text.str.normalize("NFKC").astype(TEXT).str.replace("−", "-")
     return text.str.strip().str.lower()

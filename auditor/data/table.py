@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from auditor.data.parsing import Habits, Origin
 from auditor.data.source import Source
 from auditor.errors import InputError
 
-TableSource = pd.DataFrame | str | Path
+TableSource: TypeAlias = pd.DataFrame | str | Path
 
 
 class Table:

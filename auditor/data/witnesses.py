@@ -45,7 +45,8 @@ def twins(
     """
     variety = {name: audited[name].iloc[:FEW_ROWS].nunique(dropna=False) for name in audited}
     plain = sorted(set(audited) - set(identifiers), key=lambda name: (-variety[name], name))
-    rows, found = usable, []
+    rows = usable
+    found: list[np.ndarray] = []
     theirs, ours = np.zeros(len(rows), np.uint64), np.zeros(len(audited), np.uint64)
     for names in filter(None, (plain, identifiers)):
         combinations = 1

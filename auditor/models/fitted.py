@@ -38,8 +38,8 @@ def fitted_columns(steps: Sequence[Any], names: Sequence[str]) -> dict[int, Expe
     """By position. `steps` end with the estimator."""
     facts: dict[int, Expected] = {}
     for at, fact in [*_chain(steps, range(len(names))), *_hints(steps, names)]:
-        if at is not None and (at not in facts or _says_more(fact, facts[at])):
-            facts[at] = fact
+        if at is not None:
+            facts[at] = _merged(facts[at], fact) if at in facts else fact
     return facts
 
 
@@ -52,8 +52,11 @@ def of_levels(levels: Iterable[Any]) -> Expected:
     return Expected("", type_of(present) or ("text" if present else None), listed, dtype=dtype)
 
 
-def _says_more(fact: Expected, known: Expected) -> bool:
-    return bool(fact.type and fact.levels and not known.levels)
+def _merged(known: Expected, fact: Expected) -> Expected:
+    """Levels say most. An imputer's own mark for missing stays among them."""
+    if fact.type and fact.levels:
+        return replace(fact, levels=tuple(dict.fromkeys([*(known.levels or ()), *fact.levels])))
+    return fact if known.type is None and not known.levels else known
 
 
 def _chain(steps: Sequence[Any], places: Places) -> Facts:
@@ -65,7 +68,7 @@ def _chain(steps: Sequence[Any], places: Places) -> Facts:
 
 
 def _read_by(step: Any, places: Places) -> Facts:
-    name, module = type(step).__name__, type(step).__module__
+    name = type(step).__name__
     if getattr(step, "n_features_in_", len(places)) != len(places):
         return
     if hasattr(step, "_transformer_to_input_indices"):
@@ -88,7 +91,7 @@ def _read_by(step: Any, places: Places) -> Facts:
     elif members := _members(step):
         for member in members:
             yield from _chain(flatten([member]), places)
-    elif (library_of(step, ["xgboost"]) and "c" not in (_feature_types(step) or ())) or (module.startswith("sklearn.") and not module.startswith(NOT_ONLY_NUMBERS)):
+    elif _takes_only_numbers(step):
         yield from ((at, NUMBER) for at in places)
 
 
@@ -180,5 +183,12 @@ def _levels_by_name(step: Any) -> Iterator[tuple[str, Any]]:
             yield from _levels_by_name(inner)
 
 
-def _feature_types(model: Any) -> Sequence[str] | None:
-    return (model.get_booster() if hasattr(model, "get_booster") else model).feature_types
+def xgboost_booster(model: Any) -> Any:
+    return model.get_booster() if hasattr(model, "get_booster") else model
+
+
+def _takes_only_numbers(step: Any) -> bool:
+    if library_of(step, ["xgboost"]):
+        return "c" not in (xgboost_booster(step).feature_types or ())
+    module = type(step).__module__
+    return module.startswith("sklearn.") and not module.startswith(NOT_ONLY_NUMBERS)

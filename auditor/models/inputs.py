@@ -12,7 +12,7 @@ from auditor.data.columns import Expected
 from auditor.data.dtypes import expected_like
 from auditor.data.names import match_names
 from auditor.errors import InputError, listing
-from auditor.models.fitted import fitted_columns, of_levels
+from auditor.models.fitted import fitted_columns, of_levels, xgboost_booster
 from auditor.models.lightgbm_levels import place_levels
 from auditor.models.native import Native, library_of
 from auditor.results.settings import Settings
@@ -92,7 +92,7 @@ def inputs_of(native: Native, table: pd.DataFrame, source: Any, settings: Settin
 
 def _by_position(count: int | None, columns: Sequence[str], settings: Settings) -> list[str]:
     """The columns of a model that knows none by name. Their count tells which roles are inputs."""
-    roles = [
+    roles: list[Sequence[str | None]] = [
         [settings.target],
         [settings.weight, settings.offset],
         [settings.group],
@@ -147,9 +147,9 @@ def _refined(
         case "lightgbm":
             return _of_lightgbm(getattr(estimator, "booster_", estimator), columns, head)
         case "xgboost":
-            booster = estimator.get_booster() if hasattr(estimator, "get_booster") else estimator
-            kinds = booster.feature_types or [""] * len(columns)
-            return [_of_xgboost(c, kind) for c, kind in zip(columns, kinds, strict=True)]
+            kinds = xgboost_booster(estimator).feature_types or [""] * len(columns)
+            labelled = any(c.levels for c in columns) or _stores_labels(estimator, kinds)
+            return [_of_xgboost(c, kind, labelled) for c, kind in zip(columns, kinds, strict=True)]
     return columns
 
 
@@ -168,10 +168,16 @@ def _of_lightgbm(
     ]
 
 
-def _of_xgboost(column: Expected, kind: str) -> Expected:
+def _stores_labels(model: Any, kinds: Sequence[str]) -> bool:
+    from auditor.models.libraries.xgboost_levels import StoredLevels
+
+    return "c" in kinds and bool(StoredLevels.of(xgboost_booster(model)).garbled)
+
+
+def _of_xgboost(column: Expected, kind: str, labelled: bool) -> Expected:
     if kind == "c":
         # A model that stored no levels reads codes, which only a column's own categories can give.
-        return column if column.levels else Expected(column.name)
+        return column if labelled else Expected(column.name)
     if kind == "int":
         return Expected(column.name, "integer")
     return Expected(column.name, "number", dtype=FLOAT if kind == "float" else None)

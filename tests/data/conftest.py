@@ -46,7 +46,7 @@ def saved(tmp_path):
         if isinstance(content, str | bytes):
             path.write_bytes(content.encode() if isinstance(content, str) else content)
         elif ".parquet" in name:
-            content.to_parquet(path)
+            content.rename(columns=str).to_parquet(path)
         elif ".xlsx" in name:
             content.to_excel(path, index=False)
         elif ".json" in name:

@@ -79,15 +79,31 @@ def assert_predicts_alike(model, frame, saved, signature=None, predict=None, nam
 
 PIPELINES = {
     "encoder": lambda: chain(encoded(one_hot()), Ridge()),
-    "imputer first": lambda: chain(SimpleImputer(strategy="most_frequent"), by_column((one_hot(), [1, 3, 4]), (StandardScaler(), [0, 2])), Ridge()),
-    "imputer inside": lambda: chain(encoded(chain(SimpleImputer(strategy="constant"), one_hot())), Ridge()),
-    "nested": lambda: chain(encoded(by_column((one_hot(), ["region"]), (OrdinalEncoder(), ["grade"]))), SelectKBest(f_regression, k=4), Ridge()),
-    "passed on": lambda: chain(by_column((StandardScaler(), [2]), remainder="passthrough"), by_column((one_hot(), [2, 3]), remainder="passthrough"), Ridge()),
-    "own step first": lambda: chain(FunctionTransformer(lambda X: X.assign(twice=X["count"] * 2)), encoded(one_hot()), Ridge()),
+    "imputer first": lambda: chain(
+        SimpleImputer(strategy="most_frequent"),
+        by_column((one_hot(), [1, 3, 4]), (StandardScaler(), [0, 2])),
+        Ridge(),
+    ),
+    "imputer inside": lambda: chain(
+        encoded(chain(SimpleImputer(strategy="constant"), one_hot())), Ridge()
+    ),
+    "nested": lambda: chain(
+        encoded(by_column((one_hot(), ["region"]), (OrdinalEncoder(), ["grade"]))),
+        SelectKBest(f_regression, k=4),
+        Ridge(),
+    ),
+    "passed on": lambda: chain(
+        by_column((StandardScaler(), [2]), remainder="passthrough"),
+        by_column((one_hot(), [2, 3]), remainder="passthrough"),
+        Ridge(),
+    ),
+    "own step first": lambda: chain(
+        FunctionTransformer(lambda X: X.assign(twice=X["count"] * 2)), encoded(one_hot()), Ridge()
+    ),
     "vote": lambda: VotingRegressor([("a", chain(encoded(one_hot()), Ridge()))]),
     "histograms": lambda: HistGradientBoostingRegressor(max_iter=9, categorical_features=LEVELLED),
     "catboost": catboost,
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("name", PIPELINES)
@@ -106,6 +122,12 @@ def test_text_that_looks_like_numbers_or_missing_stays_a_level(name, saved):
 )
 def test_categories_get_their_fitted_codes(build, saved):
     assert_predicts_alike(build().fit(CATEGORIES, y), CATEGORIES, saved, names=("t.csv", "t.xlsx"))
+
+
+def test_xgboosts_levels_may_have_accents(saved):
+    frame = X[["region", "count"]].replace({"EU": "Zürich"}).astype({"region": "category"})
+    model = booster("xgboost", "XGBRegressor", enable_categorical=True).fit(frame, y)
+    assert_predicts_alike(model, frame, saved)
 
 
 def test_lightgbms_lists_go_to_the_category_columns_not_to_the_declared_ones(saved):
@@ -133,6 +155,12 @@ def test_missing_is_given_as_the_encoder_met_it(mark, imputed, saved):
     cells = [mark if region == "NA" else region for region in X["region"]]
     frame = X.assign(region=pd.Series(cells, dtype=object))
     encoder = chain(SimpleImputer(strategy="constant"), one_hot()) if imputed else one_hot()
+    assert_predicts_alike(chain(encoded(encoder), Ridge()).fit(frame, y), frame, saved)
+
+
+def test_an_imputers_own_mark_for_missing_reaches_it(saved):
+    frame = X.replace({"region": {"EU": "?"}})
+    encoder = chain(SimpleImputer(missing_values="?", strategy="most_frequent"), one_hot())
     assert_predicts_alike(chain(encoded(encoder), Ridge()).fit(frame, y), frame, saved)
 
 
@@ -175,7 +203,7 @@ def test_a_value_that_the_model_refuses_is_blamed_on_its_column():
     linear = chain(encoded(OneHotEncoder()), Ridge()).fit(X, y)
     for model, column, value, what in [
         (catboost().fit(X, y), "region", np.nan, "a missing value"),
-        (xgboost, "region", "Mars", "an unknown level"),
+        (xgboost, "region", "Venus", "an unknown level"),
         (linear, "region", "Mars", "an unknown level"),
         (linear, "net size", np.inf, "an infinite value"),
     ]:

@@ -115,6 +115,13 @@ def test_a_training_table_needs_no_sensitive_column():
     assert (list(result.data.others), result.train.others) == (["sex"], None)
 
 
+def test_the_background_table_needs_the_columns_that_choose_its_rows():
+    where = {"background_where": {"shop": "north"}}
+    assert list(prepared(train=TABLE.assign(shop="north"), **where).train.others) == ["shop"]
+    with pytest.raises(InputError, match="column 'shop' is not in the training data"):
+        prepared(data=TABLE.assign(shop="north"), train=TABLE, **where)
+
+
 def test_the_count_of_a_bare_arrays_columns_tells_whether_a_role_is_an_input(saved):
     model = LinearRegression().fit(TABLE[["a", "b"]].to_numpy(), TABLE["y"])
     assert list(prepared(model, saved(TABLE.to_csv()), time="a").data.X) == ["a", "b"]

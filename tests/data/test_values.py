@@ -104,6 +104,12 @@ def test_a_number_in_a_cell_is_never_taken_for_thousands(saved):
     assert_holds(load_table(path, [Expected("a", "number")])["a"], [1.234, nan, 2])
 
 
+def test_a_spreadsheets_error_is_not_taken_for_missing(saved):
+    path = saved(pd.DataFrame({"a": [1, "#N/A", "#DIV/0!"], "b": 1}), "t.xlsx")
+    with pytest.raises(InputError, match="'#DIV/0!' in row 4 of sheet 'Sheet1'"):
+        load_table(path, [Expected("a", "number")])
+
+
 def test_an_identifiers_value_is_not_quoted(read):
     with pytest.raises(InputError, match="has a value in line 5"):
         read(["1", "AB-123"], "integer", private=True)

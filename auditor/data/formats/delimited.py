@@ -20,6 +20,9 @@ from auditor.errors import InputError
 DELIMITERS = "\t;,|"
 BLANK = DELIMITERS + " \x1a"
 IN_MEMORY_MB = 100
+SNIFFED_CHARACTERS = 2_000
+
+csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_MB.most * MB))
 
 
 class DelimitedSource(BatchSource):
@@ -138,8 +141,9 @@ def _delimiter_of(lines: Sequence[str], wanted: Sequence[str], file: TableFile) 
     sniffer = csv.Sniffer()
     sniffer.preferred = list(DELIMITERS)
     sample = [line.rstrip("\r\n") for line in lines[at:] if line.strip(BLANK + "\r\n")][:2]
-    if any(line.count('"') % 2 for line in sample):  # a value goes on in the next line
-        sample = sample[:1]
+    # A value may go on in the next line, and the sniffer's time grows with the square of its text.
+    if any(line.count('"') % 2 or len(line) > SNIFFED_CHARACTERS for line in sample):
+        sample = [sample[0][:SNIFFED_CHARACTERS]]
     try:
         return sniffer.sniff("\n".join(sample), DELIMITERS).delimiter
     except csv.Error:

@@ -20,7 +20,8 @@ def read(file: TableFile, wanted: Sequence[str]) -> CellSource:
     document = _document(file) if file.suffix == ".json" else None
     records = _lines(file) if document is None else enumerate(document, 1)
     place = "line {}" if document is None else "record {}"
-    parts, keys = [], set()
+    parts: list[pd.DataFrame] = []
+    keys: set[str] = set()
     while batch := dict(islice(records, BATCH_ROWS)):
         for number, record in batch.items():
             if not isinstance(record, dict):

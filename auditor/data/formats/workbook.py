@@ -2,10 +2,9 @@
 
 import io
 from collections.abc import Sequence
-from typing import Any
 
 import pandas as pd
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum
 
 from auditor.data import limits
 from auditor.data.formats.cells import CellSource
@@ -38,7 +37,10 @@ def read(file: TableFile, wanted: Sequence[str]) -> CellSource:
             "Save the one with the rows to audit as a file of its own."
         )
     _, at, header = headers[name]
-    body: list[list[Any]] = sheets[name].to_python(skip_empty_area=False)[at + 1 :]
+    body = [
+        [(cell.value if isinstance(cell, CellError) else cell) for cell in row]
+        for row in sheets[name].to_python(skip_empty_area=False, preserve_errors=True)[at + 1 :]
+    ]
     numbers = range(at + 2, at + 2 + len(body))
     cells = pd.DataFrame(body, numbers, header_names(header, wanted), dtype=object)
     source = CellSource(cells.mask(cells == ""), wanted, file.title, f"row {{}} of sheet {name!r}")
