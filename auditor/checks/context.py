@@ -58,6 +58,11 @@ class Context:
         return joined([split.at_most(-(-most * len(split) // rows), rng) for split in splits])
 
     @property
+    def explained(self) -> Model:
+        """The model on the scale of the report's curves."""
+        return self.model.on_response_scale() if self.settings.scale == "response" else self.model
+
+    @property
     def splits(self) -> list[Sample]:
         return [self.data] if self.train is None else [self.data, self.train]
 

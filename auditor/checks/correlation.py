@@ -34,7 +34,7 @@ def check_correlation(context: Context) -> tuple[Dependence, list[Finding]]:
     cells = np.ix_(*[[pairs.names.index(name) for name in shown]] * 2)
     dependence = Dependence(
         associations=_notable(pairs),
-        notable_pairs=np.count_nonzero(np.triu(pairs.strengths >= NOTABLE)),
+        notable_pairs=int(np.triu(pairs.strengths >= NOTABLE).sum()),
         matrix_features=shown,
         matrix=np.where(pairs.dummies[cells], np.nan, pairs.strengths[cells] + np.eye(len(shown))),
         clusters=_clusters(context, groups, shuffler, repeats),
@@ -79,10 +79,9 @@ def _matrix_features(pairs: Associations, ranked: list[str], groups: list[list[s
     leading = ranked[: MATRIX_FEATURES * 2 // 3]
     partners = [pair.features[1] for name in leading for pair in pairs.partners(name, NOTABLE, 1)]
     chosen = list(dict.fromkeys([*leading, *partners, *ranked]))[:MATRIX_FEATURES]
-    leader = {name: group[0] for group in groups for name in group}
-    return sorted(
-        chosen, key=lambda name: (ranked.index(leader.get(name, name)), ranked.index(name))
-    )
+    place = {name: at for at, name in enumerate(ranked)}
+    leader = {name: place[group[0]] for group in groups for name in group}
+    return sorted(chosen, key=lambda name: (leader.get(name, place[name]), place[name]))
 
 
 def _affordable(context: Context, shuffles: int) -> tuple[Shuffler | None, int]:
@@ -159,7 +158,7 @@ def _cluster_findings(
                 topic="correlation",
                 severity="note",
                 features=[name for cluster in rest for name in cluster.features],
-                numbers={"groups": len(rest), "examples": [c.features[:3] for c in rest[:3]]},
+                numbers={"groups": len(rest), "examples": [[*c.features[:3]] for c in rest[:3]]},
             )
         )
     return findings
@@ -187,7 +186,7 @@ def _shared(context: Context, cluster: Cluster, pairs: Associations) -> Finding:
             "closest": closest.model_dump(mode="json"),
             "together": joint.model_dump() if joint else None,
             "apart": cluster.importance_sum,
-            "look_unimportant": hidden,
+            "look_unimportant": [*hidden],
         },
         evidence=evidence,
     )
@@ -213,6 +212,8 @@ def _predicted(context: Context, dependence: Dependence) -> list[Finding]:
             severity="note",
             features=names,
             numbers={"share": shares[0], "least_share": shares[-1]},
-            evidence=Evidence(labels=names[:10], series={"predicted": shares[:10]}, shares=True),
+            evidence=Evidence(
+                labels=names[:10], series={"predicted": np.array(shares[:10])}, shares=True
+            ),
         )
     ]

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from auditor.checks.giveaway import Giveaways
-from auditor.checks.restated import cut_from_target
 from auditor.checks.study import Study, mean_of_others
 from auditor.methods.bins import coarse, effective_rows, ranks
 from auditor.methods.intervals import mean_estimate
@@ -73,11 +72,11 @@ def _sign(
     study: Study, giveaways: Giveaways, columns: list[str], aside: list[str], share: float
 ) -> str | None:
     name, gone = columns[0], [*aside, *columns]
-    if cut_from_target(study, name):
-        return "band"
     if study.alone[name] >= NEARLY_THE_TARGET:
         return "near copy"
-    if _follows_outcome(study, name, gone):
+    # A flag set from the outcome would agree with it closely; it has no room for much noise.
+    loose_flag = study.X[name].nunique(dropna=False) <= 2 and study.alone[name] < 0.5
+    if not loose_flag and _follows_outcome(study, name, gone):
         return "follows"
     if _outweighs_many(study, gone, share) and giveaways.certain_end(name, gone):
         return "certain"
@@ -104,11 +103,7 @@ def _follows_outcome(study: Study, name: str, gone: list[str]) -> bool:
 
     overall, within = correlation(np.zeros_like(outcomes)), correlation(outcomes)
     error = effective_rows(weights) ** -0.5
-    import os
-
-    if os.environ.get("DBG"):
-        print("      follows", name, round(overall, 3), round(within, 3), round(error, 3))
-    return overall > 3 * error and abs(within) < min(overall / 2, 0.05 + 2 * error)
+    return overall > 3 * error and abs(within) < overall / 4
 
 
 def _outweighs_many(study: Study, gone: list[str], share: float) -> bool:
@@ -117,9 +112,5 @@ def _outweighs_many(study: Study, gone: list[str], share: float) -> bool:
     This is the largest piece of a broken stick (Fisher 1929). Among three columns, any may lead.
     """
     noise = 10 / effective_rows(study.weights)
-    rivals = sum(study.alone[name] > noise for name in study.names if name not in gone)
-    import os
-
-    if os.environ.get("DBG"):
-        print("      rivals", rivals, share)
+    rivals = sum(study.share_from(name, 5) > noise for name in study.names if name not in gone)
     return rivals >= 5 and (rivals + 1) * (1 - share) ** rivals < 0.01

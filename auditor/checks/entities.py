@@ -10,7 +10,7 @@ from auditor.methods.bins import coarse, effective_rows
 from auditor.methods.cheap_model import Targets, draw_folds, out_of_fold
 from auditor.methods.predictability import SQUARED_ERROR, explained_share
 
-FEWEST_ENTITIES = 20
+FEWEST_ENTITIES = 15
 SIGNAL = 0.02
 REMEMBERED = 0.1
 """The share of the outcome's variance that knowing the entity must add to the other columns."""
@@ -47,7 +47,7 @@ def identifier_signals(study: Study, aside: list[str]) -> dict[str, float]:
 
 
 def discover_entity(study: Study, aside: list[str]) -> Entity | None:
-    """A column that behaves like the key of an entity, whose rows share what nothing else predicts."""
+    """A column that behaves like an entity's key: its rows share what nothing else predicts."""
     codes = {name: pd.factorize(study.X[name])[0] for name in study.names if name not in aside}
     repeated = [name for name, own in codes.items() if _repeats(own)]
     signal = {name: _remembered(study, codes[name], _centred(study)) for name in repeated}
@@ -108,7 +108,7 @@ def _fixes(key: np.ndarray, other: np.ndarray) -> bool:
     rows = rows[first[key[rows]] != rows]
     changes = np.mean(other[rows] != other[first[key[rows]]])
     by_chance = 1 - np.sum((np.bincount(other + 1) / len(other)) ** 2)
-    return other.max() < key.max() and by_chance > 0.1 and changes <= 0.02 * by_chance
+    return bool(other.max() < key.max() and by_chance > 0.1 and changes <= 0.02 * by_chance)
 
 
 def _is_arbitrary_number(study: Study, name: str) -> bool:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from auditor.checks.study import Study
-from auditor.data.columns import COMMON_LEVEL_ROWS, kind_of
+from auditor.data.columns import COMMON_LEVEL_ROWS, as_numbers, kind_of
 from auditor.methods.bins import Bands, bins_of, ranks
 from auditor.results.findings import Evidence
 
@@ -32,32 +32,29 @@ def outcome_by_values(study: Study, values: pd.Series) -> Evidence | None:
     write = _day if kind_of(values) == "date" else _rounded
     edges = [write(edge) for edge in bins.edges]
     labels = [*(f"up to {edge}" for edge in edges), f"over {edges[-1]}" if edges else "present"]
-    if write is _rounded:
-        for code, group in pd.Series(values.to_numpy()).groupby(codes):
-            if code and group.nunique() == 1 and not isinstance(group.iloc[0], pd.Timedelta):
-                labels[code - 1] = _rounded(float(group.iloc[0]))
+    for code, group in pd.Series(as_numbers(values)).groupby(codes):
+        if code and group.nunique() == 1:
+            labels[code - 1] = write(group.iloc[0])
     return outcome_by_code(study, codes, ["missing", *labels])
 
 
 def outcome_by_code(study: Study, codes: np.ndarray, labels: list[str]) -> Evidence | None:
     """Code 0 is shown last."""
-    groups = {labels[code]: codes == code for code in [*range(1, len(labels)), 0]}
+    groups = [(labels[code], codes == code) for code in [*range(1, len(labels)), 0]]
     return outcome_in(study, groups)
 
 
-def outcome_in(study: Study, groups: dict[str, np.ndarray]) -> Evidence | None:
-    groups = {label: rows for label, rows in groups.items() if rows.sum() >= COMMON_LEVEL_ROWS}
+def outcome_in(study: Study, groups: list[tuple[str, np.ndarray]]) -> Evidence | None:
+    groups = [(label, rows) for label, rows in groups if rows.sum() >= COMMON_LEVEL_ROWS]
     if not groups:
         return None
     values, names = study.targets.values, study.context.model.predictor.outputs
-    means = np.array(
-        [np.average(values[r], axis=0, weights=study.weights[r]) for r in groups.values()]
-    )
+    means = np.array([np.average(values[r], axis=0, weights=study.weights[r]) for _, r in groups])
     shown = np.sort(np.argsort(-(study.weights @ values), kind="stable")[:SHOWN_CLASSES])
     return Evidence(
-        labels=list(groups),
+        labels=[label for label, _ in groups],
         series={names[at] if study.classes else "mean": means[:, at] for at in shown},
-        counts=[int(rows.sum()) for rows in groups.values()],
+        counts=[int(rows.sum()) for _, rows in groups],
         reference=study.mean(values[:, 0]) if values.shape[1] == 1 else None,
         shares=bool(study.classes),
     )

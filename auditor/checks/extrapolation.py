@@ -12,6 +12,7 @@ from auditor.results.findings import Evidence, Finding
 
 HIGH = 0.2
 PARTNERS = 5
+RELATED = 0.3
 DISAGREE = 0.3
 CELLS = 600_000
 
@@ -29,10 +30,11 @@ def check_extrapolation(
     gaps = _curve_gaps(effects)
     entries = []
     for name in context.by_importance():
-        unlike = support.unlike(
-            name, [pair.features[1] for pair in pairs.partners(name, 0.3, PARTNERS)]
-        )
-        gap, material = gaps.get(name, (None, None))
+        partners = [pair.features[1] for pair in pairs.partners(name, RELATED, PARTNERS)]
+        unlike = support.unlike(name, partners)
+        gap, material = gaps.get(name, (None, False))
+        # For an independent feature both curves estimate the same thing, and differ by noise.
+        material &= bool(partners) or unlike.share >= HIGH
         entries.append(
             Extrapolation(
                 feature=name,

@@ -39,17 +39,20 @@ class Giveaways:
         self.y = study.y if study.classes else 1 * (study.y == commonest(study.y))
         self.base = np.bincount(self.y, study.weights, max(study.classes, 2)) / study.weights.sum()
 
-    def find(self, aside: list[str]) -> list[Subset]:
-        """The largest such subset of each column. All candidates are taken out of the cheap model
-        at once, since two leaks would explain each other."""
+    def find(self, aside: list[str]) -> list[tuple[Subset, float]]:
+        """Each column's most telling subset, with the purity that the other columns expect in it.
+
+        All candidates leave the cheap model at once, since two leaks would explain each other.
+        """
         candidates = [subset for subset in self._candidates if subset.column not in aside]
         if not candidates:
             return []
         chances = self.chances([*aside, *(subset.column for subset in candidates)])
-        best: dict[str, Subset] = {}
+        best: dict[str, tuple[Subset, float]] = {}
         for subset in sorted(candidates, key=lambda subset: -self.expected(subset, chances)):
             if self.unexplained(subset, chances, 2 * PURE):
-                best.setdefault(subset.column, subset)
+                rate = self.expected(subset, chances) / self.study.weights[subset.rows].sum()
+                best.setdefault(subset.column, (subset, 1 - rate))
         return list(best.values())
 
     def certain_end(self, name: str, aside: Collection[str]) -> Subset | None:
@@ -95,6 +98,8 @@ class Giveaways:
         return exceptions <= allowed * rate and chance < CHANCE / (4 * len(self.study.names))
 
     def _pure(self, name: str, parts: list[tuple[str, np.ndarray]]) -> Iterator[Subset]:
+        if not self.study.classes and self.base[1] < 0.1:
+            return  # no value of the target is common enough to be given away
         for rule, rows in parts:
             if not 5 <= rows.sum() <= len(rows) - 5:
                 continue
@@ -105,9 +110,21 @@ class Giveaways:
 
     @cached_property
     def _candidates(self) -> list[Subset]:
-        if not self.study.classes and self.base[1] < 0.1:
-            return []
-        return [s for name in self.study.names for s in self._pure(name, self._two_ways(name))]
+        pure = (s for name in self.study.names for s in self._pure(name, self._two_ways(name)))
+        return [subset for subset in pure if not self._ends_a_trend(subset)]
+
+    def _ends_a_trend(self, subset: Subset) -> bool:
+        """There is nothing special about zero if the values next to it are nearly as pure."""
+        numbers = self.study.numbers.get(subset.column)
+        if numbers is None or subset.rule not in ("zero", "usual"):
+            return False
+        rest = np.flatnonzero(~subset.rows & np.isfinite(numbers))
+        if not len(rest) or not np.isfinite(value := numbers[subset.rows][0]):
+            return False
+        distances = np.abs(numbers[rest] - value)
+        near = rest[distances <= np.quantile(distances, 0.1)]
+        exceptions = np.average(self.y[near] != subset.outcome, weights=self.study.weights[near])
+        return exceptions < (1 - self.base[subset.outcome]) / 4
 
     def _two_ways(self, name: str) -> list[tuple[str, np.ndarray]]:
         codes = pd.factorize(self.study.X[name])[0]

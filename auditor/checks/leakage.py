@@ -37,6 +37,8 @@ def check_leakage(
     findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
 
     codes = {finding.code for finding in findings}
+    if context.train is None:  # repeated entities may have been kept to one side
+        codes.discard("shared_entities")
     if any(f.code == "target_restated" and f.features[0] in study.identifiers for f in findings):
         codes.add("identifier_signal")
     kinds = [

@@ -1,4 +1,4 @@
-"""Columns that restate the target: a copy, a monotone transform, a threshold, a sum or a product."""
+"""Columns that restate the target: a copy, a monotone transform, a threshold or a formula."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -30,19 +30,24 @@ class Restatement:
 
 
 def restatements(study: Study, aside: list[str]) -> list[Restatement]:
-    """Every single column that does; failing that, one combination."""
+    """Every single column that does; failing that, one combination; failing that, the bands.
+
+    A band is a column cut from a numeric target, which gives the target only roughly.
+    """
     names = [name for name in study.names if name not in aside]
     single = _of_classes if study.classes else _of_numbers
-    if found := [
-        match for name in names if study.alone[name] > 0.1 and (match := single(study, name))
-    ]:
-        return found
+    found = [match for name in names if study.alone[name] > 0.1 and (match := single(study, name))]
+    if exact := [match for match in found if match.form != "band"]:
+        return exact
     numeric = [name for name in names if name in study.numbers]
     match = _cut_of_several(study, numeric) if study.classes else _formula(study, numeric)
-    return [match] if match else []
+    return [match] if match else found
 
 
 def _of_classes(study: Study, name: str) -> Restatement | None:
+    missing = 1 * study.X[name].isna().to_numpy()
+    if missing.any() and (share := _agreement(study, _by_level(missing, study.y, study.weights))):
+        return Restatement("missing", [name], share)
     codes, levels = pd.factorize(study.X[name], use_na_sentinel=False)
     few = len(levels) <= max(min(MOST_LEVELS, len(codes) / 10), study.classes)
     if few and (share := _agreement(study, _by_level(codes, study.y, study.weights))):
@@ -67,21 +72,17 @@ def _of_numbers(study: Study, name: str) -> Restatement | None:
                 return Restatement("monotone", [name], share)
     codes, levels = pd.factorize(study.X[name], use_na_sentinel=False)
     outcomes, distinct = pd.factorize(y)
-    if len(distinct) <= min(MOST_LEVELS, len(y) / 10):
-        if len(levels) <= MOST_LEVELS:
-            share = _agreement(study, _by_level(codes, outcomes, study.weights))
-            return Restatement("levels", [name], share) if share else None
-        if x is not None and (share := _agreement(study, _by_cuts(x, outcomes, study.weights))):
-            return Restatement("threshold", [name], share)
+    most = min(MOST_LEVELS, len(y) / 10)
+    if len(distinct) <= most and len(levels) <= most:
+        if share := _agreement(study, _by_level(codes, outcomes, study.weights)):
+            return Restatement("levels", [name], share)
+    elif len(distinct) <= most and x is not None:
+        share = _agreement(study, _by_cuts(x, outcomes, study.weights))
+        return Restatement("threshold", [name], share) if share else None
+    if 1 < len(levels) <= most:
+        share = _agreement(study, _by_cuts(y, codes, study.weights), codes)
+        return Restatement("band", [name], share) if share else None
     return None
-
-
-def cut_from_target(study: Study, name: str) -> bool:
-    """The column says in which band a numeric target lies."""
-    codes, levels = pd.factorize(study.X[name], use_na_sentinel=False)
-    if study.classes or not 1 < len(levels) <= min(MOST_LEVELS, len(codes) / 10):
-        return False
-    return bool(_agreement(study, _by_cuts(study.y, codes, study.weights), codes))
 
 
 def _agreement(study: Study, right: np.ndarray, y: np.ndarray | None = None) -> float:

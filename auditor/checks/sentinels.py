@@ -33,7 +33,9 @@ def sentinel_codes(context: Context) -> list[Finding]:
     codes = {name: code for name, code in codes.items() if code != declared}
     if not codes:
         return []
-    spread = context.model.shape.on(sample.at_most(PROBE_ROWS, rng).X).predict().std(axis=0).max()
+    spread = (
+        context.explained.shape.on(sample.at_most(PROBE_ROWS, rng).X).predict().std(axis=0).max()
+    )
     groups: dict[bool, list[tuple[str, float, float, float]]] = {}
     for name, code in list(codes.items())[:MOST_COLUMNS]:
         coded = as_numbers(sample.X[name]) == code
@@ -50,7 +52,7 @@ def sentinel_codes(context: Context) -> list[Finding]:
 
 
 def sentinel_of(numbers: np.ndarray) -> float | None:
-    """A repeated whole number at an end of the range, which stands apart or is spelt like a code."""
+    """A repeated whole number at an end of the range that stands apart, or looks like a code."""
     values, counts = np.unique(numbers[np.isfinite(numbers)], return_counts=True)
     if len(values) < 4:
         return None
@@ -67,7 +69,7 @@ def sentinel_of(numbers: np.ndarray) -> float | None:
 
 def _reaction(context: Context, rows: Sample, typical: pd.Series) -> float:
     """The mean distance between the scores with the code and with the column's median."""
-    prepared = context.model.shape.on(rows.X)
+    prepared = context.explained.shape.on(rows.X)
     changed = prepared.replaced(typical.to_frame(), np.zeros((1, len(rows)), dtype=int))[0]
     return float(np.average(np.abs(changed - prepared.predict()).max(axis=1), weights=rows.weights))
 

@@ -61,7 +61,7 @@ def split_shift(context: Context, train: Sample, explained: list[str]) -> list[F
     labels = [pd.Series(split.y) for split in (first, second)]
     if context.model.predictor.classes:
         labels = [values.astype(str) for values in labels]
-    outcome = _distance(*labels, first, second, 1)
+    outcome = _distance(labels[0], labels[1], first, second, 1)
     if not names and not outcome:
         return []
     far = [outcome, *(shifts[name] for name in names if context.matters(name))]

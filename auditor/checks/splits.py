@@ -13,7 +13,8 @@ from auditor.checks.context import Context
 from auditor.checks.entities import seen_in_training
 from auditor.data.columns import as_numbers
 from auditor.data.sample import Sample, stream
-from auditor.results.findings import Evidence, Finding
+from auditor.methods.bins import effective_rows
+from auditor.results.findings import Evidence, Finding, Severity
 
 FAR_BEYOND = 3
 """The odds that an audited row has a twin in training, over those of a training row."""
@@ -24,94 +25,97 @@ NEARLY_ALL = 0.98
 
 @dataclass(frozen=True)
 class Twins:
-    """Which rows have an identical row in training."""
+    """How often rows have an identical row in training."""
 
-    audited: np.ndarray
-    training: np.ndarray
+    rows: int
+    """The audited rows that have one."""
     distinct: int
-    """How many different rows the splits share."""
+    """How many of these differ from each other."""
+    share: float
+    """Of the audited rows."""
+    own_share: float
+    """Of the training rows. By weight, so rows read only to show the overlap count for nothing."""
 
     @classmethod
-    def of(cls, keys: np.ndarray, audited_rows: int) -> "Twins":
-        codes = pd.factorize(keys)[0]
-        audited, training = codes[:audited_rows], codes[audited_rows:]
+    def of(cls, columns: list[np.ndarray], data: Sample, train: Sample) -> "Twins":
+        codes = pd.factorize(_combined(columns))[0]
+        audited, training = codes[: len(data)], codes[len(data) :]
         copies = np.bincount(training, minlength=codes.max() + 1)
         shared = copies[audited] > 0
-        return cls(shared, copies[training] > 1, len(pd.unique(audited[shared])))
-
-    @property
-    def beyond_own_rate(self) -> bool:
-        """After a random split, audited and training rows have a twin in training equally often."""
-        shared, rows = self.audited.sum(), len(self.audited)
-        own = (self.training.sum() + 1) / (len(self.training) + 2)
-        if shared * (1 - own) < FAR_BEYOND * own * (rows - shared) or not shared:
-            return False
-        # Copies of one row are one event.
-        return bdtrc(self.distinct - 1, int(rows * self.distinct / shared + 0.5), own) < 1e-5
+        return cls(
+            rows=int(shared.sum()),
+            distinct=len(pd.unique(audited[shared])),
+            share=float(np.average(shared, weights=data.weights)),
+            own_share=float(np.average(copies[training] > 1, weights=train.weights)),
+        )
 
 
 def shared_rows(context: Context, train: Sample) -> list[Finding]:
     data = context.data
     hashes = {name: _hashes(pd.concat([data.X[name], train.X[name]])) for name in data.X}
     outcome = _hashes(pd.Series(np.concatenate([data.y, train.y])))
-    # A copy may have been given a new identifier.
-    plain = [own for name, own in hashes.items() if not context.columns[name].identifier]
+    # A copy may have been given a new number.
+    plain = [
+        hashes[name]
+        for name, column in context.columns.items()
+        if not (column.identifier and column.distinct > NEARLY_ALL * len(data))
+    ]
     for columns in [list(hashes.values()), *([plain] if 0 < len(plain) < len(hashes) else [])]:
-        twins = Twins.of(_combined([*columns, outcome]), len(data))
-        if twins.beyond_own_rate:
-            return [_shared(context, train, twins)]
-    if twins.audited.mean() >= MANY_DUPLICATES and _are_copies(context, columns, outcome, twins):
-        return [_finding("duplicate_rows", "warning", context, train, twins)]
+        twins = Twins.of([*columns, outcome], data, train)
+        if not _beyond_own_rate(twins, data, train):
+            continue
+        if twins.share >= NEARLY_ALL:
+            return [_finding("evaluated_on_training_rows", "critical", twins)]
+        material = twins.share - twins.own_share >= MATERIAL
+        return [_finding("shared_rows", "critical" if material else "warning", twins)]
+    many = twins.share >= MANY_DUPLICATES and twins.rows >= 10
+    if many and _are_copies(context, train, columns, outcome, twins):
+        return [_finding("duplicate_rows", "warning", twins)]
     return []
 
 
-def _shared(context: Context, train: Sample, twins: Twins) -> Finding:
-    share = twins.audited.mean()
-    if share >= NEARLY_ALL:
-        return _finding("evaluated_on_training_rows", "critical", context, train, twins)
-    material = share - twins.training.mean() >= MATERIAL
-    return _finding("shared_rows", "critical" if material else "warning", context, train, twins)
+def _beyond_own_rate(twins: Twins, data: Sample, train: Sample) -> bool:
+    """After a random split, audited and training rows have a twin in training equally often."""
+    rows = effective_rows(train.weights)
+    own = (twins.own_share * rows + 1) / (rows + 2)
+    if twins.share * (1 - own) < FAR_BEYOND * own * (1 - twins.share) or not twins.rows:
+        return False
+    trials = effective_rows(data.weights) * twins.distinct / twins.rows  # copies are one event
+    return bdtrc(round(twins.share * trials) - 1, round(trials), own) < 1e-5
 
 
 def _are_copies(
-    context: Context, columns: list[np.ndarray], outcome: np.ndarray, twins: Twins
+    context: Context, train: Sample, columns: list[np.ndarray], outcome: np.ndarray, twins: Twins
 ) -> bool:
-    """Rows that match by coincidence would still match with each column shuffled, or would now
-    and then differ in their outcome."""
-    rng, rows = stream(context.settings.seed, "twins"), len(context.data)
-    same_inputs = Twins.of(_combined(columns), rows)
-    if twins.audited.sum() < NEARLY_ALL * same_inputs.audited.sum():
+    """Coincidences would now and then differ in outcome, or survive a shuffle of each column."""
+    if twins.share < NEARLY_ALL * Twins.of(columns, context.data, train).share:
         return False
-    by_chance = Twins.of(_combined([*map(rng.permutation, columns), outcome]), rows)
-    return by_chance.audited.mean() < twins.audited.mean() / 10
+    shuffled = map(stream(context.settings.seed, "twins").permutation, columns)
+    return Twins.of([*shuffled, outcome], context.data, train).share < twins.share / 10
 
 
-def _finding(code: str, severity: str, context: Context, train: Sample, twins: Twins) -> Finding:
-    share = np.average(twins.audited, weights=context.data.weights)
-    own = np.average(twins.training, weights=train.weights)
-    return Finding.model_validate(
-        {
-            "code": code,
-            "topic": "leakage",
-            "severity": severity,
-            "numbers": {"rows": int(twins.audited.sum()), "share": share, "own_share": own},
-            "evidence": Evidence(
-                labels=["audited rows", "training rows"],
-                series={"with a twin in training": np.array([share, own])},
-                counts=[len(context.data), len(train)],
-                shares=True,
-            ),
-        }
+def _finding(code: str, severity: Severity, twins: Twins) -> Finding:
+    return Finding(
+        code=code,
+        topic="leakage",
+        severity=severity,
+        numbers={"rows": twins.rows, "share": twins.share, "own_share": twins.own_share},
+        evidence=Evidence(
+            labels=["audited rows", "training rows"],
+            series={"with a twin in training": np.array([twins.share, twins.own_share])},
+            shares=True,
+        ),
     )
 
 
 def _hashes(values: pd.Series) -> np.ndarray:
     """Fractions are compared in single precision, which a copy keeps through any file format."""
-    if pd.api.types.is_float_dtype(values):
-        numbers = as_numbers(values)
-        with np.errstate(over="ignore"):
-            values = pd.Series(np.where(numbers == numbers.round(), numbers, numbers.astype("f")))
-    return pd.util.hash_array(pd.factorize(values)[0])
+    if not pd.api.types.is_float_dtype(values):
+        return pd.util.hash_array(pd.factorize(values)[0])
+    numbers = as_numbers(values)
+    with np.errstate(over="ignore"):
+        numbers = np.where(numbers == numbers.round(), numbers, numbers.astype(np.float32))
+    return pd.util.hash_array(np.where(np.isnan(numbers), np.nan, numbers + 0.0))  # one NaN, one 0
 
 
 def _combined(columns: list[np.ndarray]) -> np.ndarray:

@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import JsonValue
 
 from auditor.checks.context import Context, joined
 from auditor.data.columns import as_numbers, describe_columns
@@ -19,6 +19,7 @@ from auditor.methods.predictability import explained_share
 MOST_ROWS = 8_000
 MOST_CELLS = 800_000
 RARE_OUTCOME_ROWS = 300
+MOST_BINS = 60
 
 
 class Study:
@@ -57,8 +58,8 @@ class Study:
     def mean(self, values: np.ndarray) -> float:
         return float(np.average(values, weights=self.weights))
 
-    def stake(self, columns: list[str], behind: Collection[str] = ()) -> dict[str, JsonValue]:
-        """What hangs on these columns: by refitting if training rows are known, else by shuffling."""
+    def stake(self, columns: list[str], behind: Collection[str] = ()) -> dict[str, Any]:
+        """What hangs on these columns: by a refit if training rows are known, else by a shuffle."""
         context = self.context
         if context.train is not None or not context.held_out:
             return {
@@ -92,22 +93,22 @@ class Study:
 
     @cached_property
     def outcome(self) -> np.ndarray:
-        """(rows, outputs): indicators of the classes, or ranks, which extreme values cannot sway."""
+        """(rows, outputs): indicators of the classes, or ranks, which outliers cannot sway."""
         return self.targets.values if self.classes else ranks(self.y, self.weights)[:, None]
 
     @cached_property
     def alone(self) -> dict[str, float]:
         """The share of the variance of `outcome` that each column predicts alone."""
-        return {
-            name: explained_share(self.outcome, self.from_column(name), self.weights)
-            for name in self.names
-        }
+        return {name: self.share_from(name) for name in self.names}
 
-    def from_column(self, name: str) -> np.ndarray:
+    def share_from(self, name: str, most: int = MOST_BINS) -> float:
+        return explained_share(self.outcome, self.from_column(name, most), self.weights)
+
+    def from_column(self, name: str, most: int = MOST_BINS) -> np.ndarray:
         """The mean outcome of the other rows in the same bin of one column."""
-        most = int(np.clip(effective_rows(self.weights) ** 0.5 / 2, 4, 60))
-        codes = coarse(self.X[name], most if name in self.numbers else 60)
-        return mean_of_others(codes, self.outcome, self.weights)
+        if name in self.numbers:
+            most = int(np.clip(effective_rows(self.weights) ** 0.5 / 2, 4, most))
+        return mean_of_others(coarse(self.X[name], most), self.outcome, self.weights)
 
     def _draw(self) -> Sample:
         """Rare outcomes are drawn more often, and weigh less to make up for it."""

@@ -8,7 +8,7 @@ import pandas as pd
 from auditor.checks.dominance import Dominance, dominance
 from auditor.checks.entities import discover_entity, identifier_signals, seen_in_training
 from auditor.checks.evidence import outcome_by_column, outcome_by_values, outcome_in
-from auditor.checks.giveaway import Giveaways, Subset
+from auditor.checks.giveaway import Giveaways
 from auditor.checks.restated import Restatement, restatements
 from auditor.checks.splits import seen_evidence
 from auditor.checks.study import Study
@@ -17,6 +17,7 @@ from auditor.results.findings import Evidence, Finding, Severity
 
 MOST_ROUNDS = 6
 STRONG_ALONE = 0.7
+FAIR_ALONE = 0.25
 EASY = 0.1
 """The other columns do as well if they leave no more than this share of the baseline's loss."""
 
@@ -54,15 +55,16 @@ class Suspects:
         severity: Severity,
         columns: list[str],
         evidence: Evidence | None,
+        /,
         **numbers: Any,
     ) -> Finding:
+        stake = self.study.stake(columns, self.aside)
         return Finding(
             code=code,
             topic="leakage",
             severity=severity,
             features=columns,
-            numbers={"rows": len(self.study.y), "stake": self.study.stake(columns, self.aside)}
-            | numbers,
+            numbers={"rows": len(self.study.y), "stake": stake, **numbers},
             evidence=evidence,
         )
 
@@ -75,7 +77,7 @@ class Suspects:
         return [
             self._finding(
                 "target_restated",
-                "warning" if self._is_easy(found, columns) else "critical",
+                "warning" if first.form == "band" or self._is_easy(found, columns) else "critical",
                 columns,
                 outcome_by_column(study, columns[0])
                 if first.combined is None
@@ -129,22 +131,22 @@ class Suspects:
         return [finding]
 
     def _given_away(self) -> list[Finding]:
-        """One finding for each outcome that is given away."""
-        study, by_outcome = self.study, dict[int, list[Subset]]()
-        for subset in self.giveaways.find(self.aside):
-            if self.aside or study.context.uses(subset.column):
-                by_outcome.setdefault(subset.outcome, []).append(subset)
-        return [self._subsets(subsets) for subsets in by_outcome.values()]
-
-    def _subsets(self, subsets: list[Subset]) -> Finding:
-        study, first = self.study, subsets[0]
+        """The columns that give away one outcome; those of another come up in the next round."""
+        study = self.study
+        found = [
+            (subset, expected)
+            for subset, expected in self.giveaways.find(self.aside)
+            if self.aside or study.context.uses(subset.column)
+        ]
+        if not found:
+            return []
+        first, expected = found[0]
+        subsets = [subset for subset, _ in found if subset.outcome == first.outcome]
         columns = [subset.column for subset in subsets]
-        chances = self.giveaways.chances([*self.aside, *columns])
-        expected = self.giveaways.expected(first, chances) / study.weights[first.rows].sum()
-        groups = {f"{subset.column}: {subset.rule}": subset.rows for subset in subsets[:6]}
-        groups["all other rows"] = ~np.any([subset.rows for subset in subsets], axis=0)
+        groups = [(f"{subset.column}: {subset.rule}", subset.rows) for subset in subsets[:6]]
+        groups.append(("all other rows", ~np.any([subset.rows for subset in subsets], axis=0)))
         classes = study.context.model.predictor.classes
-        return self._finding(
+        finding = self._finding(
             "outcome_given_away",
             "warning",
             columns,
@@ -152,11 +154,12 @@ class Suspects:
             rule=first.rule,
             share=study.mean(first.rows),
             purity=self.giveaways.purity(first),
-            expected=1 - expected,
+            expected=expected,
             outcome=str(classes[first.outcome]) if classes else None,
             usual_value=None if classes else float(study.y[self.giveaways.y == 1][0]),
             is_usual=first.outcome == 1,
         )
+        return [finding]
 
     def _dominant(self) -> list[Finding]:
         self.leading = found = dominance(self.study, self.giveaways, self.dependence, self.aside)
@@ -183,7 +186,10 @@ class Suspects:
             (name for name in used if study.alone[name] >= STRONG_ALONE),
             key=lambda name: -study.alone[name],
         )
-        if not (columns := self.leading.columns if self.leading else strong):
+        leading = self.leading
+        if leading and study.alone[leading.columns[0]] < FAIR_ALONE:
+            leading = None
+        if not (columns := leading.columns if leading else strong):
             return []
         return [
             self._finding(
@@ -191,7 +197,7 @@ class Suspects:
                 "note",
                 columns,
                 outcome_by_column(study, columns[0]),
-                share=self.leading.share if self.leading else None,
+                share=leading.share if leading else None,
                 alone=study.alone[columns[0]],
             )
         ]

@@ -51,7 +51,7 @@ class Associations:
 
 
 def associations(X: pd.DataFrame, weights: np.ndarray) -> Associations:
-    """Every pair of columns. The time grows with rows × columns², so give a sample."""
+    """Every pair of columns. The time grows with the rows and the pairs, so give a sample."""
     weights = weights * effective_rows(weights) / weights.sum()
     ordered = np.array([is_ordered(values) for _, values in X.items()], dtype=bool)
     numeric, levelled = np.flatnonzero(ordered), np.flatnonzero(~ordered)
@@ -111,8 +111,8 @@ def _cramers(codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
     sizes = codes.max(axis=1) + 1
     starts = np.cumsum(sizes) - sizes
     cells = codes + starts[:, None] + codes[0] * sizes.sum()
-    counts = np.bincount(cells.ravel(), np.tile(weights, len(codes)), sizes[0] * sizes.sum())
-    counts, rows = counts.reshape(sizes[0], -1), weights.sum()
+    flat = np.bincount(cells.ravel(), np.tile(weights, len(codes)), sizes[0] * sizes.sum())
+    counts, rows = flat.reshape(sizes[0], -1), weights.sum()
     ratios = counts**2 / np.outer(np.bincount(codes[0], weights), counts.sum(axis=0))
     phi2 = np.add.reduceat(ratios.sum(axis=0), starts) - 1
     phi2 = (phi2 - (sizes[0] - 1) * (sizes - 1) / (rows - 1)).clip(min=0)

@@ -5,8 +5,8 @@ import numpy as np
 from auditor.trees.nodes import kernel
 
 MIN_LEAF_ROWS = 5
-# Twice the log likelihood that the best of many splits gains on pure noise, give or take.
-NOISE_GAIN = 6.0
+# What a split must gain, in units of what one fixed split gains on pure noise.
+NOISE_GAIN = 4.0
 NOISE_GAIN_PER_LEVEL = 0.8
 
 

@@ -92,7 +92,7 @@ class Support:
         return (self.kinds[first] == "date") == (self.kinds[second] == "date")
 
     def _linear_predictions(self) -> np.ndarray:
-        """Each ordered column's ranks from those of the others, with each row left out of its fit."""
+        """Each ordered column's ranks from the others', with each row left out of its own fit."""
         rows, width = self.numbers.shape[::-1]
         if not 2 < width < rows / 5:
             return np.zeros((width, rows))
