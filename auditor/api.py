@@ -18,6 +18,7 @@ from auditor.data.labels import find_class
 from auditor.data.table import TableSource, sha256_of
 from auditor.errors import InputError, listing
 from auditor.methods.comparison import Entrant
+from auditor.methods.sizes import with_default_budget
 from auditor.models.model import Model
 from auditor.models.predictor import cannot_predict
 from auditor.prepare import Prepared, prepare
@@ -146,7 +147,8 @@ def audit(
         provenance = _completed(provenance, ours, data, train).replace(
             compared=[other.source for other in challengers], target_inferred=chosen.target is None
         )
-        battery = Battery(audited, ours.data, ours.train, entrants, ours.settings, provenance)
+        chosen = with_default_budget(ours.settings, audited)
+        battery = Battery(audited, ours.data, ours.train, entrants, chosen, provenance)
         record = battery.run(progress or (lambda step, share: None))
     return Audit(summary.with_messages(record))
 

@@ -56,5 +56,5 @@ class Display:
 def text_of(value: Any) -> str:
     """A single value as readers would write it."""
     if isinstance(value, float | np.floating):
-        return f"{value:.7g}" if abs(value) < 1e6 else f"{value:.0f}"
+        return f"{value:.7g}" if abs(float(value)) < 1e6 else f"{value:.0f}"
     return str(value).removesuffix(" 00:00:00")

@@ -31,7 +31,7 @@ def telling_cases(
     predictions = Predictions.of(model, explained)
     order = np.argsort(predictions.response.max(axis=1), kind="stable")
     reached = np.cumsum(explained.weights[order])
-    rows: dict[Any, int] = {
+    rows: dict[Any, Any] = {
         "highest": order[-1],
         "lowest": order[0],
         "typical": order[np.searchsorted(reached, reached[-1] / 2)],
@@ -92,5 +92,5 @@ def plotted_points(X: pd.DataFrame, displays: Mapping[str, Display]) -> dict[str
         else:
             named = X[name].isin(display.common_levels[:SHOWN_LEVELS])
             labels = np.where(named, np.array([str(level) for level in X[name]], object), False)
-            points[name] = np.where(X[name].isna(), None, labels)
+            points[name] = np.where(X[name].isna(), np.array(None), labels)
     return points

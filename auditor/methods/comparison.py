@@ -36,7 +36,7 @@ def compare_models(
     displays: Mapping[str, Display],
     settings: Settings,
 ) -> Comparison:
-    """The audited model comes first. The same streams give every model the same rows and shuffles."""
+    """The audited model comes first. Shared streams give all the same rows and shuffles."""
     ours, seed = entrants[0], settings.seed
     loss, outputs = ours.model.predictor.loss, ours.model.predictor.outputs
     rows = min(plan_sizes(e.model, len(e.data), 1, settings).permutation_rows for e in entrants)

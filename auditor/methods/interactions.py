@@ -113,7 +113,7 @@ def measure_interactions(
 
 
 def _colourings(points: dict[str, np.ndarray], names: Sequence[str]) -> dict[Colouring, np.ndarray]:
-    """How a chart can colour rows: by a feature's thirds, or by one common level against the rest."""
+    """How a chart can colour rows: by a feature's thirds, or by one level against the rest."""
     colourings: dict[Colouring, np.ndarray] = {}
     for name in names:
         if points[name].dtype != object:

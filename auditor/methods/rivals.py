@@ -66,8 +66,11 @@ def fit_rivals(
 ) -> Rivals:
     """`units` are the features and clusters to leave out in turn, `donors` the audit's shuffles."""
     predictor, sample = shuffler.model.predictor, shuffler.sample
-    if sample.offset is not None and train.offset is not None:
-        sample, train = (replace(s, offset=predictor.sign * s.offset) for s in (sample, train))  # type: ignore[operator]
+    if predictor.sign < 0:  # the offset speaks for the model's own second class
+        sample, train = (
+            part if part.offset is None else replace(part, offset=-part.offset)
+            for part in (sample, train)
+        )
     train = train.at_most(TRAINING_ROWS, rng)
     features = list(dict.fromkeys([*ranked[:RIVAL_FEATURES], *(f for unit in units for f in unit)]))
     binning = Binning.of(train.X[features])

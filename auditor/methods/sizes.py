@@ -15,7 +15,19 @@ from auditor.results.settings import Settings
 EFFECT_ROWS = 5_000
 INTERACTION_ROWS = 200
 BLACK_BOX_INTERACTIONS = 10
+UNKNOWN_SLOWNESS = 3
 BUDGET_SHARES = {"permutation": 0.25, "effects": 0.15, "shapley": 0.35, "interactions": 0.05}
+
+
+def with_default_budget(settings: Settings, model: Model) -> Settings:
+    """Ask less of the kinds of black box that are known to be slow, or may be."""
+    if "prediction_budget" in settings.model_fields_set or model.shape.name != "black_box":
+        return settings
+    estimator = model.predictor.native.estimator
+    # Support vector machines and nearest neighbours compare each row with the rows they store.
+    stored = max(len(getattr(estimator, "support_", ())), getattr(estimator, "n_samples_fit_", 0))
+    slowness = max(stored / 500, 1) if hasattr(estimator, "fit") else UNKNOWN_SLOWNESS
+    return settings.replace(prediction_budget=int(settings.prediction_budget / slowness))
 
 
 def plan_sizes(model: Model, rows: int, background_rows: int, settings: Settings) -> Sizes:

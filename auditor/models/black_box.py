@@ -8,6 +8,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
+from auditor.data.sample import take
 from auditor.models.coalitions import solve_games
 from auditor.models.shape import Attribution, Rows, Shape, every_value, mix
 
@@ -58,7 +59,8 @@ class BlackBoxRows(Rows):
     X: pd.DataFrame
 
     def predict(self) -> np.ndarray:
-        return self.box.predict(*self.X.shape, lambda at: self.X.take(at).reset_index(drop=True))
+        rows, width = self.X.shape
+        return self.box.predict(rows, width, lambda at: take(self.X, at))
 
     def replaced(self, values: pd.DataFrame, picks: np.ndarray) -> np.ndarray:
         rows, width = self.X.shape

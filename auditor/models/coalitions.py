@@ -14,6 +14,7 @@ from math import comb
 import numpy as np
 import pandas as pd
 
+from auditor.data.sample import take
 from auditor.errors import InputError
 from auditor.models.shape import Attribution, frame_of
 
@@ -65,7 +66,7 @@ class Design:
         return cls(stacked, solver, solver**2 * inflation)
 
     def solve(self, gaps: np.ndarray, total: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Values and variances from worth(coalition) - worth(complement): (rows, pairs, outputs)."""
+        """Values and variances. A gap is a coalition's worth minus its complement's."""
         even = total[:, None] / self.members.shape[1]
         signs = self.members - 0.5
         values = even + self.solver @ (gaps / 2 - signs.sum(axis=1)[:, None] * even)
@@ -116,7 +117,7 @@ def solve_games(
     complete = coalitions >= 2**features - 2
     both = pd.concat([X, background], ignore_index=True)
     codes = np.column_stack([pd.factorize(column)[0] for _, column in both.items()])
-    ends = predict(len(both), features, lambda at: both.take(at).reset_index(drop=True))
+    ends = predict(len(both), features, lambda at: take(both, at))
     shares = weights / weights.sum()
     values, variances = np.zeros((2, rows, features, ends.shape[1]))
 

@@ -65,11 +65,11 @@ class FeatureView:
 
     @property
     def importance(self) -> Estimate | None:
-        return self.record.importance and self.record.importance.of(self.name)
+        return self.record.importance.of(self.name) if self.record.importance else None
 
     @property
     def reliance(self) -> str:
-        """ "clear", "slight", "unclear" (chance could explain it), "harmful", "none" or "unknown"."""
+        """One of clear, slight, unclear (chance could explain it), harmful, none and unknown."""
         importance, largest = self.importance, self.record.features[0].importance
         if importance is None or largest is None:
             return "unknown"
@@ -81,7 +81,7 @@ class FeatureView:
 
     @property
     def shapley(self) -> Estimate | None:
-        return self.record.shapley and self.record.shapley.of(self.name)
+        return self.record.shapley.of(self.name) if self.record.shapley else None
 
     @cached_property
     def effect(self) -> Effect | None:
@@ -105,11 +105,11 @@ class FeatureView:
 
     @property
     def dependence(self) -> FeatureDependence | None:
-        return self.record.dependence and self.record.dependence.of(self.name)
+        return self.record.dependence.of(self.name) if self.record.dependence else None
 
     @property
     def cluster(self) -> Cluster | None:
-        return self.record.dependence and self.record.dependence.cluster_of(self.name)
+        return self.record.dependence.cluster_of(self.name) if self.record.dependence else None
 
     @property
     def leak_suspect(self) -> bool:
@@ -135,8 +135,10 @@ class FeatureView:
     @property
     def values(self) -> np.ndarray | None:
         """Its Shapley values, as (rows, outputs)."""
-        values = self.record.shapley and self.record.shapley.values
-        return values and values.values[:, values.features.index(self.name)]
+        if self.record.shapley is None:
+            return None
+        values = self.record.shapley.values
+        return values.values[:, values.features.index(self.name)]
 
     @property
     def points(self) -> np.ndarray | None:

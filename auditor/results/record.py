@@ -1,4 +1,4 @@
-"""Everything that one audit found. audit.json is this record, without what describes single rows."""
+"""All that one audit found. audit.json is this record, without what describes single rows."""
 
 from datetime import datetime
 from typing import Literal

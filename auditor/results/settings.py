@@ -45,15 +45,15 @@ class Settings(Result):
     """Show the exact values of single cases, where bands are the default."""
 
     seed: NonNegativeInt = 0
-    max_rows: int = Field(200_000, ge=1_000)
+    max_rows: int = Field(default=200_000, ge=1_000)
     """Of a longer table about this many rows are drawn, with weights that stand for the rest."""
     repeats: PositiveInt = 5
-    permutation_rows: int = Field(20_000, ge=10)
-    explained_rows: int = Field(2_000, ge=10)
+    permutation_rows: int = Field(default=20_000, ge=10)
+    explained_rows: int = Field(default=2_000, ge=10)
     background_rows: PositiveInt = 1_000
     plotted_features: PositiveInt = 30
     prediction_budget: PositiveInt = 3_000_000
-    """About how many rows a black box is asked to predict."""
+    """About how many rows a black box is asked to predict. Slow kinds have a lower default."""
 
     background: Literal["train", "eval"] | None = None
     """Where background rows are drawn from: by default the training rows, if there are any."""
@@ -62,7 +62,7 @@ class Settings(Result):
     value_function: Literal["interventional", "conditional"] = "interventional"
     """With "conditional", both kinds are reported side by side."""
     scale: Literal["margin", "response"] = "margin"
-    rival_tolerance: float = Field(0.05, gt=0)
+    rival_tolerance: float = Field(default=0.05, gt=0)
     """A model is as good as another if its loss is at most this share higher."""
 
     templates: str | None = None

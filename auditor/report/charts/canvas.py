@@ -1,7 +1,7 @@
 """A sheet to draw on, in points from its top left corner.
 
 Artists go straight onto the figure, and labels straight into its SVG: matplotlib's axes and text
-layout would cost several times the rest. Labels stay text, in any script that the reader's fonts have.
+layout would cost several times the rest. Labels stay text, so that any script can be shown.
 """
 
 import io
@@ -56,7 +56,7 @@ class Canvas:
         flip = Affine2D().translate(0, -height).scale(1 / 72, -1 / 72)
         self.points = flip + self.figure.dpi_scale_trans
 
-    def text(self, x: float, y: float, text: Any, align: str = "left", color: str = MUTED) -> None:
+    def text(self, x: Any, y: Any, text: Any, align: str = "left", color: str = MUTED) -> None:
         """One line, with the middle of its capitals at y."""
         anchor = {"left": "start", "center": "middle", "right": "end"}[align]
         place = f'x="{float(x):.1f}" y="{float(y) + 0.36 * TEXT_SIZE:.1f}" text-anchor="{anchor}"'
@@ -106,7 +106,7 @@ class Canvas:
             self._add(PathPatch(outline, facecolor=color, edgecolor="none", linewidth=0))
 
     def legend(self, x: float, y: float, entries: Sequence[tuple[str, str, str]]) -> None:
-        """Each entry is a mark ("line", "dashed", "dot", "ring", "box" or none), colour and label."""
+        """Entries are a mark ("line", "dashed", "dot", "ring", "box" or ""), colour and label."""
         needed = sum(text_width(label) + (27 if mark else 1) for mark, _, label in entries)
         x = max(min(x, WIDTH - needed), 0)
         for mark, color, label in entries:

@@ -146,7 +146,8 @@ def _curves(panel: Panel, effect: Effect, lines: _Lines, ale_leads: bool) -> Non
     stroke = np.array([-4, 4])
     x, y = x.reshape(-1, 1), y.reshape(-1, 1)
     if x.size:
-        panel.canvas.lines(*((x, y + stroke) if panel.sideways else (x + stroke, y)), ICE, 0.9)
+        x, y = (x, y + stroke) if panel.sideways else (x + stroke, y)
+        panel.canvas.lines(x, y, ICE, 0.9)
     first, second = (INK, ACCENT) if ale_leads else (ACCENT, INK)
     _trace(panel, places, lines.dependence, first, 1.1 if ale_leads else 2.2)
     if ale is not None and panel.sideways:

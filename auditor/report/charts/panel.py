@@ -100,7 +100,7 @@ class Panel:
                 self.canvas.text(left - 7, bottom - share * (bottom - top), label, "right", **color)
         marks = list(zip(below.ticks, below.labels, strict=True))
         marks += [] if below.missing is None else [(np.nan, below.missing)]
-        edge, kept = np.inf, []
+        edge, kept = np.inf, list[float]()
         for tick, label in reversed(marks):
             x, half = left + float(below.share(tick)) * (right - left), text_width(label) / 2
             if x + half < edge - 4:
@@ -112,8 +112,8 @@ class Panel:
     def rules(self, values: Sequence[float], color: str, dashed: bool = False) -> None:
         left, top, right, bottom = self.box
         x, y = self.place(0, np.array(values)[:, None])
-        ends = (x, [top, bottom]) if self.sideways else ([left, right], y)
-        self.canvas.lines(*ends, color, dashed=dashed)
+        xs, ys = (x, [top, bottom]) if self.sideways else ([left, right], y)
+        self.canvas.lines(xs, ys, color, dashed=dashed)
 
     def lines(
         self, along: Any, across: Any, color: str, width: float, dashed: bool = False
