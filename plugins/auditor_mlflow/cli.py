@@ -203,7 +203,7 @@ def watch(
     tracking_uri: str | None,
 ) -> int:
     """Audit each registered version that has no audit yet."""
-    if bool(names) == everything:
+    if bool(names) == everything or not all(names):
         raise InputError(
             "Loading a model runs its code, so say whose code may run here. "
             "Give either --model NAME or --all."

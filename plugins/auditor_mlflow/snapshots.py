@@ -60,10 +60,14 @@ def log_data(
     return f"runs:/{run_id}/{snapshot.path}"
 
 
+def datasets_of(run: Run) -> list[tuple[Dataset, dict[str, str]]]:
+    inputs = run.inputs.dataset_inputs if run.inputs else []
+    return [(one.dataset, {tag.key: tag.value for tag in one.tags}) for one in inputs]
+
+
 def snapshots_of(run: Run, split: Split) -> list[Snapshot]:
     found = []
-    for logged in run.inputs.dataset_inputs:
-        tags = {tag.key: tag.value for tag in logged.tags}
+    for _, tags in datasets_of(run):
         ours = {key.removeprefix(TAG): value for key, value in tags.items() if key.startswith(TAG)}
         if "path" in ours and tags.get(MLFLOW_DATASET_CONTEXT) == split:
             found.append(Snapshot(ours["path"], ours["sha256"], ours["target"], ours.get("model")))

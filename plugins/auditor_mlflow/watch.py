@@ -35,14 +35,15 @@ def unaudited(store: Store, names: Sequence[str]) -> list[ModelVersion]:
     """Of these models, or of all; the newest first. MLflow cannot search for a missing tag."""
     found = {}
     with store.reading("the model registry", "Name a store that has one with --tracking-uri."):
-        for name in names or [None]:
+        for name in names or [""]:
             for version in _versions(store, name):
                 if STATUS not in version.tags and version.status != "PENDING_REGISTRATION":
                     found[version.name, version.version] = version
     return sorted(found.values(), key=lambda version: -version.creation_timestamp)
 
 
-def _versions(store: Store, name: str | None) -> Iterator[ModelVersion]:
+def _versions(store: Store, name: str) -> Iterator[ModelVersion]:
+    """Of one model, or for an empty name of all."""
     quote = next((quote for quote in "'\"" if name and quote not in name), None)
     only, token = f"name = {quote}{name}{quote}" if quote else None, None
     while True:
@@ -50,7 +51,7 @@ def _versions(store: Store, name: str | None) -> Iterator[ModelVersion]:
         page = store.client.search_model_versions(
             only, PAGE_SIZE, ["creation_timestamp ASC"], token
         )
-        yield from (version for version in page if name in (None, version.name))
+        yield from (version for version in page if name in ("", version.name))
         if not (token := page.token):
             return
 
@@ -194,6 +195,8 @@ def _result_of(future: Future[Attempt]) -> Attempt:
     try:
         return future.result()
     except Exception as error:
+        if stopping.is_set():  # a signal to the whole group can end the fork server too
+            return Attempt("try again", "The audit was stopped.")
         if type(error).__name__ == "KilledWorker":
             return Attempt("failed", "Every Dask worker that took up this audit died.")
         raise OutputError(

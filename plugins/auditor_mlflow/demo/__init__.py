@@ -54,7 +54,7 @@ def train_and_log(folder: Path) -> Iterator[tuple[str, Request]]:
     for table, story, origin in versions:
         version = _log_version(table, story)
         purpose = "A demonstration: estimate the risk that a loan applicant is rated bad."
-        settings = Settings(positive="bad", owner=Owner(purpose=purpose, data_origin=origin))
+        settings = Settings.load(positive="bad", owner=Owner(purpose=purpose, data_origin=origin))
         out = folder / f"version-{version}"
         yield story, Request(f"models:/{NAME}/{version}", store, settings, out=out)
 

@@ -19,7 +19,7 @@ from mlflow.utils.mlflow_tags import MLFLOW_DATASET_CONTEXT
 
 from auditor.data.columns import Expected
 from auditor.data.roles import role_columns
-from auditor.data.table import TableSource, load_table, sha256_of
+from auditor.data.table import TableSource, column_names, load_table, sha256_of
 from auditor.errors import InputError, listing
 from auditor.models.libraries import read_model
 from auditor.results.provenance import DataSource
@@ -27,7 +27,7 @@ from auditor.results.settings import Settings
 from auditor_mlflow.pull.loading import Loaded
 from auditor_mlflow.pull.locate import Located
 from auditor_mlflow.pull.tables import Table, fetch_table
-from auditor_mlflow.snapshots import FOLDER, Split, snapshots_of
+from auditor_mlflow.snapshots import FOLDER, Split, datasets_of, snapshots_of
 from auditor_mlflow.store import Store, StoreUnreachable
 
 TABLE_FILE = re.compile(r"\.(csv|tsv|parquet|pq|xlsx|jsonl)(\.(gz|bz2|xz|zst|zip))?$", re.I)
@@ -126,8 +126,7 @@ class Discovery:
         yield from fitting
 
     def _dataset_inputs(self, run: Run, split: Split | None) -> Iterator[Table]:
-        for logged in run.inputs.dataset_inputs:
-            dataset, tags = logged.dataset, {tag.key: tag.value for tag in logged.tags}
+        for dataset, tags in datasets_of(run):
             if split_of(tags.get(MLFLOW_DATASET_CONTEXT) or dataset.name) != split:
                 continue
             try:
@@ -196,7 +195,7 @@ class Discovery:
         """Whether the table has the model's inputs, the named columns and an outcome."""
         wanted = [*self._inputs, *role_columns(self.settings)]
         try:
-            columns = set(load_table(table.rows, wanted).columns)
+            columns = set(column_names(table.rows, wanted))
         except InputError as error:
             self.passed_over.append(f"{name} was passed over: {error}")
             return False

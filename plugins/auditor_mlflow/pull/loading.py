@@ -1,5 +1,6 @@
 """Load a model as its library's own estimator, or else as a function. This runs its code."""
 
+import os
 import pkgutil
 import sys
 import warnings
@@ -7,7 +8,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from importlib import import_module
+from types import ModuleType
 from typing import Any
+
+import cloudpickle
 
 from auditor.data.columns import Expected
 from auditor.errors import InputError
@@ -47,7 +51,22 @@ def load(saved: Saved, env_manager: EnvManager, cleanup: ExitStack) -> Loaded:
             f"The model cannot be loaded ({type(error).__name__}: {cause_of(error)}). "
             f"{REMEDY}, or install its requirements.txt."
         ) from error
+    _pickle_logged_code_by_value(saved, cleanup)
     return Loaded(PyfuncScores(model) if saved.flavor == PYFUNC else model, signature)
+
+
+def _pickle_logged_code_by_value(saved: Saved, cleanup: ExitStack) -> None:
+    """A cluster's workers do not have the code that came with the model."""
+    for module in list(sys.modules.values()):
+        file = module.__dict__.get("__file__") if isinstance(module, ModuleType) else None
+        if isinstance(file, str) and file.startswith(f"{saved.folder}{os.sep}"):
+            cloudpickle.register_pickle_by_value(module)
+            cleanup.callback(_pickle_by_name_again, module)
+
+
+def _pickle_by_name_again(module: ModuleType) -> None:
+    if module.__name__ in cloudpickle.list_registry_pickle_by_value():  # namesakes share an entry
+        cloudpickle.unregister_pickle_by_value(module)
 
 
 @contextmanager
