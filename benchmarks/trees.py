@@ -89,9 +89,8 @@ def shapley_against_shap(model, X, background):
     values, theirs = timed(
         lambda: shap.TreeExplainer(model, background).shap_values(X, check_additivity=False)
     )
-    # shap rounds the thresholds to single precision, which sends a few rows the wrong way.
-    gap = np.median(np.abs(result.values[..., 0] - values).max(axis=1))
-    compared("Shapley values, 20 full trees (median row)", "shap", ours, theirs, gap, 1e-4)
+    gap = np.abs(result.values[..., 0] - values).max()
+    compared("Shapley values, 20 full forest trees", "shap", ours, theirs, gap, 1e-4)
 
 
 def dependence_against_peers(name, model, X):
@@ -150,6 +149,7 @@ def against_peers(adult, housing):
         permutation_against_sklearn(name, model, X[:ROWS], y[:ROWS], scoring)
     X, y = housing
     forest = RandomForestRegressor(20, n_jobs=-1, random_state=0).fit(X[ROWS:], y[ROWS:])
+    X = X * (1 + 1e-5)  # off the thresholds: shap sends some rows that lie on one the wrong way
     shapley_against_shap(forest, X[:500], X[-100:])
 
 
