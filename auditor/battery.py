@@ -234,13 +234,16 @@ class Battery:
     def rivals(self, rng: np.random.Generator) -> int:
         if self.train is None:
             raise NotApplicable("it needs both training rows and held-out rows")
-        leading = self._ranked[:LEADING_FEATURES]
-        clusters = self.record.dependence.clusters if self.record.dependence else []
-        units = [[name] for name in leading]
-        units += [c.features for c in clusters if not set(c.features).isdisjoint(leading)]
-        shuffler, allowance = _need(self.shuffler), self._allowance
-        donors = shuffler.donors(self.settings.repeats, stream(self.settings.seed, "shuffles"))
-        rivals = fit_rivals(shuffler, self.train, self._ranked, units, allowance, donors, rng)
+        importance, dependence = _need(self.record.importance), self.record.dependence
+        leading = [name for name in self._ranked[:LEADING_FEATURES] if importance.of(name).low > 0]
+        if not leading:
+            raise NotApplicable("the model does not clearly rely on any feature")
+        units: dict[tuple[str, ...], float] = {(f,): importance.of(f).value for f in leading}
+        for cluster in dependence.clusters if dependence else []:
+            if cluster.importance and not set(cluster.features).isdisjoint(leading):
+                units[tuple(cluster.features)] = cluster.importance.value
+        shuffler = _need(self.shuffler)
+        rivals = fit_rivals(shuffler, self.train, self._ranked, units, self._allowance, rng)
         self._add(rivals=rivals)
         return rivals.rows
 

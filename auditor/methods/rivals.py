@@ -4,7 +4,7 @@ The reliance of the rivals that are as good as the audited model spans a range. 
 range over all good models (Fisher, Rudin and Dominici 2019), and is not that range.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,6 +21,7 @@ from auditor.threads import map_threads
 
 TRAINING_ROWS = 8_000
 RIVAL_FEATURES = 40
+RIVAL_SHUFFLES = 3
 ROUNDS, RATE = 50, 0.3
 
 
@@ -52,19 +53,18 @@ class _Rival:
     def reliance(self, features: Sequence[str], donors: np.ndarray) -> float:
         if set(features).isdisjoint(self.inputs.names):
             return 0.0
-        return self.loss(features, donors) - self.loss()
+        return float(np.mean([self.loss(features, shuffle) for shuffle in donors])) - self.loss()
 
 
 def fit_rivals(
     shuffler: Shuffler,
     train: Sample,
     ranked: Sequence[str],
-    units: Sequence[Sequence[str]],
+    units: Mapping[tuple[str, ...], float],
     allowance: float,
-    donors: np.ndarray,
     rng: np.random.Generator,
 ) -> Rivals:
-    """`units` are the features and clusters to leave out in turn, `donors` the audit's shuffles."""
+    """`units` maps each feature or cluster to leave out to the audited model's reliance on it."""
     predictor, sample = shuffler.model.predictor, shuffler.sample
     if predictor.sign < 0:  # the offset speaks for the model's own second class
         sample, train = (
@@ -87,11 +87,11 @@ def fit_rivals(
     # Beside a weak audited model, a rival that has lost real information would still pass.
     bar = min(model_loss, full.loss()) + allowance
     good = [rival for rival in rivals if rival.loss() <= bar]
-    replacements = []
+    donors, replacements = shuffler.donors(RIVAL_SHUFFLES, rng), []
     for unit, rival in zip(units, reduced, strict=True):
         rise = mean_estimate(rival.losses() - full_losses, sample.weights, sample.groups)
-        own = shuffler.rise(unit, donors).value
-        reliances = [own, *(other.reliance(unit, donors[0]) for other in good)]
+        own = units[unit]
+        reliances = [own, *(other.reliance(unit, donors) for other in good)]
         # A rival that never learned to use the features loses nothing without them. With no
         # replacement, it would trail the audited model by about half of that model's reliance.
         keeps_up = rival.loss() - model_loss <= max(allowance, own / 4)

@@ -18,7 +18,10 @@ def number(value: float | None, digits: int = 3) -> str:
         return "0"
     rounded = float(f"{value:.{digits}g}")
     exponent = math.floor(math.log10(abs(rounded)))
-    if -5 <= exponent < 12:
+    if 6 <= exponent < 15:
+        word = ("million", "billion", "trillion")[exponent // 3 - 2]
+        return f"{number(rounded / 1000 ** (exponent // 3), digits)}\N{NO-BREAK SPACE}{word}"
+    if -5 <= exponent < 6:
         text = f"{rounded:,.{max(digits - 1 - exponent, 0)}f}"
     else:
         text = f"{rounded / 10**exponent:.{digits - 1}f}e{exponent}"
@@ -55,10 +58,9 @@ def position(value: float, kind: str, digits: int = 4) -> str:
     if kind == "date":
         moment = datetime.fromtimestamp(0, UTC) + timedelta(days=value)
         return f"{moment:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
-    if value == round(value) and abs(value) < 1e15:
+    if abs(value) < 1e15 and (value == round(value) or abs(value) >= 10 ** (digits - 1)):
         return f"{value:{',' if abs(value) >= 1e4 else ''}.0f}".replace("-", "−")
-    text = number(value, digits)
-    return text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
+    return f"{value:.{digits}g}".replace("-", "−")
 
 
 def tick_labels(ticks: Iterable[float]) -> list[str]:

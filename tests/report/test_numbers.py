@@ -7,7 +7,9 @@ from auditor.report.numbers import number, percent, position, tick_labels
     ("value", "text"),
     [
         (0.031, "0.0310"),
-        (-1234567, "−1,230,000"),
+        (-1234567, "−1.23\xa0million"),
+        (999_999, "1.00\xa0million"),
+        (123_456, "123,000"),
         (999.6, "1,000"),
         (0.09996, "0.100"),
         (2.5e-9, "2.50e−9"),

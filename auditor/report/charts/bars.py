@@ -5,7 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from auditor.report.charts.canvas import INK, PALE, SERIES, WIDTH, Canvas, shortened, text_width
+from auditor.report.charts.canvas import (
+    INK,
+    PALE_SERIES,
+    SERIES,
+    WIDTH,
+    Canvas,
+    shortened,
+    text_width,
+)
 from auditor.report.charts.panel import Axis, Panel
 
 
@@ -33,14 +41,15 @@ def bars(
     extents = [values for one in numbers for values in one.values()]
     across = Axis.around(0, reference, *extents, shares=shares)
     top = 24 if len(series) > 1 else 4
-    bottom = top + (9 + 8 * len(series)) * len(labels)
+    bottom = top + (11 + 6 * len(series)) * len(labels)
     canvas = Canvas(bottom + 36)
     left = max(along.label_width, 40)
     right = WIDTH - 12 - max((text_width(figure) for figure in figures), default=0)
     panel = Panel(canvas, (left, top, right, bottom), along, across, sideways=True)
     panel.frame()
     thickness = 0.72 / len(series)
-    colours = [PALE if "low" in numbers[0] else SERIES[0], *["#c9cfd8", *SERIES[1:]] * len(series)]
+    # Intervals are drawn over the bars, which must then be pale.
+    colours = [*PALE_SERIES] * len(series) if "low" in numbers[0] else [*SERIES] * len(series)
     for at, (one, color) in enumerate(zip(numbers, colours, strict=False)):
         places = np.arange(len(labels)) + (at - (len(series) - 1) / 2) * thickness
         if series[at].get("dots"):

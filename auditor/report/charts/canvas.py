@@ -24,12 +24,13 @@ from matplotlib.transforms import Affine2D, Bbox, TransformedBbox
 from rich.cells import cell_len
 
 WIDTH = 560
-TEXT_SIZE = 11
+TEXT_SIZE = 12
 RASTER_DPI = 130
 
 INK, MUTED, FAINT, RULE = "#1b2430", "#5b6675", "#b9c1cc", "#e3e7ed"
 ACCENT, PALE = "#1f5fa8", "#a9c6e8"
-SERIES = (ACCENT, "#8d97a5", INK, "#74a7de", "#c9cfd8", "#0f3563")
+SERIES = (ACCENT, "#8d97a5", INK, "#74a7de", "#c2761c", "#86a8a0", "#c9cfd8", "#8a5a83")
+PALE_SERIES = (PALE, "#c9cfd8", "#e8c79c", "#b3d1c9", "#d5b8d1")
 LOW_TO_HIGH = ("#a7b0bd", "#5f9fe0", "#123f78")
 MISSING = "#c2761c"
 

@@ -17,7 +17,7 @@ def curves(panels: Sequence[Mapping[str, Any]], names: Sequence[str], missing: s
     """Each panel has a `title`, a `column`, an `output` and its `curves`, one for each name."""
     top = 22 * (len(names) > 1)
     alongs = [feature_axis(p["curves"][0], p["column"], missing, p.get("span"), 4) for p in panels]
-    needs = [max(CELL, 56 + 13 * len(axis.ticks) * (axis.low > axis.high)) for axis in alongs]
+    needs = [max(CELL, 56 + 15 * len(axis.ticks) * (axis.low > axis.high)) for axis in alongs]
     heights = [max(needs[at : at + 2]) for at in range(0, len(panels), 2)]
     canvas = Canvas(top + sum(heights))
     for at, (spec, along) in enumerate(zip(panels, alongs, strict=True)):

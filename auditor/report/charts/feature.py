@@ -12,7 +12,7 @@ from auditor.report.charts.shapley import colour_key, colours_of
 from auditor.results.columns import Column
 from auditor.results.effects import Curve, Effect
 
-HEIGHT, ROW, GAP, DENSITY = 104, 16, 18, 14
+HEIGHT, ROW, GAP, DENSITY = 96, 17, 18, 14
 ICE, DOTS, BACKDROP = "#cdd4dd", "#5f97d3", "#f8fafc"
 
 
@@ -59,7 +59,7 @@ def feature(
     along = feature_axis(curve, column, words["missing"], effect.span, 3 if several else 5)
     lines = {output: _Lines.of(effect, output) for output in outputs}
     across = _shared_scale(effect, along, list(lines.values()), values, list(outputs), least)
-    height = max(ROW * len(along.ticks), 2.4 * ROW) if sideways else HEIGHT - 28 * several
+    height = max(ROW * len(along.ticks), 2.4 * ROW) if sideways else HEIGHT - 20 * several
     drop = 0 if sideways else DENSITY
     head = 40 + 14 * several
     band = head + height + drop + 22
@@ -91,7 +91,7 @@ def feature(
     marks = ("dot", "ring", "dot") if sideways else ("line", "dashed", "line")
     colours = (INK, ACCENT, FAINT) if ale_leads else (ACCENT, INK, FAINT)
     key = list(zip(marks, colours, (words["pd"], words["ale"], words["ice"]), strict=True))
-    title = words["curves"] if sideways else words["scale"]
+    title = words["curves"] if sideways else words["centred"]
     canvas.text(left, 8, shortened(title, WIDTH - left if several else width + 10), color=INK)
     canvas.legend(left - 4, 24, key if effect.accumulated_local_effects else key[::2])
     if values is not None:

@@ -11,7 +11,7 @@ from auditor.report.numbers import percent, tick_labels
 from auditor.results.columns import Column
 from auditor.results.effects import Curve
 
-LEVEL_ROOM = 135
+LEVEL_ROOM = 130
 
 
 def feature_axis(

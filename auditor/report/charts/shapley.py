@@ -19,7 +19,7 @@ from auditor.report.charts.canvas import (
 from auditor.report.charts.panel import Axis, Panel
 from auditor.report.numbers import number, signed
 
-SWARM_ROW, WATERFALL_ROW = 22, 16
+SWARM_ROW, WATERFALL_ROW = 22, 17
 LEVELS = "#86a8a0"
 
 
@@ -88,7 +88,7 @@ def waterfall(
     bottom = 4 + WATERFALL_ROW * len(along.ticks)
     canvas = Canvas(bottom + 36)
     left = max(along.label_width, 215)
-    panel = Panel(canvas, (left, 4, WIDTH - 66, bottom), along, across, sideways=True)
+    panel = Panel(canvas, (left, 4, WIDTH - 72, bottom), along, across, sideways=True)
     panel.frame()
     rows, rises = np.arange(1, len(reached)), np.array(steps) > 0
     panel.lines(np.arange(len(reached))[:, None] + [0, 1], reached[:, None], FAINT, 1)
@@ -98,5 +98,5 @@ def waterfall(
     for row, figure in enumerate([number(start), *map(signed, steps), number(reached[-1])]):
         color = MUTED if row in rows else INK
         canvas.text(WIDTH - 1, panel.place(row, 0)[1], figure, "right", color)
-    canvas.text((left + WIDTH - 66) / 2, bottom + 28, shortened(axis, 390), "center", INK)
+    canvas.text((left + WIDTH - 72) / 2, bottom + 28, shortened(axis, 390), "center", INK)
     return canvas
