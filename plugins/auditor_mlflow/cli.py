@@ -1,5 +1,6 @@
 """The command `auditor`. Each subcommand imports what it needs, so that --help answers at once."""
 
+import gc
 import os
 import sys
 import traceback
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from auditor.errors import InputError
+from auditor.report import renderer
 
 if TYPE_CHECKING:
     from auditor_mlflow.workflow import Outcome, Request
@@ -24,6 +26,14 @@ MLFLOW_DEFAULTS = {
 
 
 class Commands(click.Group):
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        """As a process. Searching the imported modules for garbage would cost over a second."""
+        gc.set_threshold(200_000)
+        try:
+            return super().__call__(*arguments, **options)
+        finally:
+            gc.freeze()
+
     def invoke(self, ctx: click.Context) -> None:
         """Give every ending its exit status. Python's own, 1, would read as a failed gate."""
         for name, value in MLFLOW_DEFAULTS.items():
@@ -130,6 +140,8 @@ def run(
     MODEL is an MLflow model URI, a run id or a model folder. Loading it runs its code. Rows that
     are not given are looked for in the model's run.
     """
+    renderer.warm_up(not no_pdf)  # on another core, while this process imports MLflow
+
     from auditor.results.settings import Settings
     from auditor_mlflow import terminal
     from auditor_mlflow.store import Store

@@ -17,6 +17,7 @@ MODULES = (
     "sklearn.ensemble",
     "skops.io",
     "auditor.models.tree_route",
+    "auditor.report.charts",
     "weasyprint",
 )
 

@@ -13,6 +13,7 @@ from auditor import api
 from auditor.battery import Progress
 from auditor.data.table import TableSource
 from auditor.errors import InputError, OutputError
+from auditor.report import renderer
 from auditor.results.provenance import EnvManager, ModelSource, Provenance
 from auditor.results.settings import Settings
 from auditor_mlflow.cluster import cluster_executor
@@ -132,7 +133,7 @@ def pull_and_audit(request: Request, progress: Progress | None = None) -> tuple[
             "The worker of --env-manager uv cannot move to a cluster. Leave out one of the two."
         )
     if request.log or request.out:
-        api.warm_up(request.pdf)
+        renderer.warm_up(request.pdf)
     if progress:
         progress("pull", 0.0)
     store = request.store

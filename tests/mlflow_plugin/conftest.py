@@ -3,6 +3,7 @@ import os
 import mlflow
 import pytest
 
+from auditor.report import renderer
 from logged_models import SMALL, mlflow_server
 
 
@@ -25,6 +26,8 @@ def own_surroundings(tmp_path, monkeypatch):
     """An empty working directory, and no trace of MLflow's global state afterwards."""
     before = dict(os.environ)
     monkeypatch.chdir(tmp_path)
+    # A process for each report would cost more than these small audits do.
+    monkeypatch.setattr(renderer, "warm_up", lambda pdf: None)
     os.environ["MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR"] = "false"
     yield
     while mlflow.active_run():

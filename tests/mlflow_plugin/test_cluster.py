@@ -37,7 +37,7 @@ def dask(tmp_path_factory):
     with ExitStack() as stack:
         stack.enter_context(running(scheduler, folder / "scheduler.log", cwd=folder))
         stack.enter_context(running(workers, folder / "workers.log", cwd=folder))
-        client = stack.enter_context(distributed.Client(address, 120, set_as_default=False))
+        client = stack.enter_context(distributed.Client(address, timeout=120, set_as_default=False))
         client.wait_for_workers(2, timeout=120)
         yield client
 

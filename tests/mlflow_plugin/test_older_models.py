@@ -25,7 +25,9 @@ mlflow.MlflowClient("sqlite:///old.db").create_registered_model(name)
 mlflow.set_tracking_uri(server)
 with mlflow.start_run(experiment_id="0") as run:
     mlflow.log_artifact("test.parquet")
-    mlflow.sklearn.log_model(forest, "forest", registered_model_name=name, pip_requirements=requirements)
+    mlflow.sklearn.log_model(
+        forest, "forest", registered_model_name=name, pip_requirements=requirements
+    )
 json.dump(forest.predict_proba(test[X.columns]).tolist(), open("predictions.json", "w"))
 """
 

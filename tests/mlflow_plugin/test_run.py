@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from auditor.errors import OutputError
-from auditor.report import files
+from auditor.report import pdf
 from logged_models import (
     AUDITOR,
     INPUTS,
@@ -103,7 +103,7 @@ def test_a_model_with_no_run_gets_one_even_without_pango(sqlite, folder_model, s
     def no_pango(*_):
         raise OutputError("Install Pango.")
 
-    monkeypatch.setattr(files, "render_pdf", no_pango)
+    monkeypatch.setattr(pdf, "render_pdf", no_pango)
     result = auditor("run", *folder_model, *small[:2])
     assert (result.exit_code, "Install Pango." in result.stderr) == (3, True)
     (run,) = mlflow.search_runs(
