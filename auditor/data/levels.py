@@ -97,8 +97,8 @@ def as_category(values: pd.Series, origin: Origin) -> pd.Series:
     is_category = isinstance(values.dtype, pd.CategoricalDtype)
     if is_category and (levels.empty or values.cat.categories.equals(levels)):
         return values
-    present = pd.Index(np.asarray(values.dropna().unique()).tolist())
-    categories = pd.Index([*levels, *present.difference(levels)])
+    present = pd.Categorical(values.dropna().unique().tolist()).categories  # sorted, as by pandas
+    categories = pd.Index([*levels, *present[~present.isin(levels)]])
     if is_category:
         return values.cat.set_categories(categories)
     return pd.Series(

@@ -42,7 +42,8 @@ def read_splits(
     columns = [replace(c, private=c.name in private) for c in (*inputs, *roles)]
     stored = [find_roles(source, settings) | match_names(names, source.names) for source in sources]
     if len(sources) > 1:
-        columns = _agreed([Table(s, columns, own) for s, own in zip(sources, stored, strict=True)])
+        tables = [Table(s, columns, own) for s, own in zip(sources, stored, strict=True)]
+        columns = _agreed(columns, tables)
     splits: list[Split] = []
     for source, own, name in zip(sources, stored, NAMES, strict=False):
         table = Table(source, [target, *columns], own)
@@ -66,9 +67,9 @@ def read_splits(
     return splits
 
 
-def _agreed(tables: Sequence[Table]) -> list[Expected]:
+def _agreed(given: Sequence[Expected], tables: Sequence[Table]) -> list[Expected]:
     """Where the model does not say, a format that keeps types decides; else text wins."""
-    columns = list(tables[0].expected.values())
+    columns = list(given)
     typed = [table for table in tables if table.source.typing == "columns"]
     if typed:
         first = typed[0]
@@ -78,7 +79,7 @@ def _agreed(tables: Sequence[Table]) -> list[Expected]:
             else expected_like(columns, first.read(first.source.head_rows))
         )
     for at, column in enumerate(columns):
-        if column.type in (None, "label") and column.name in tables[1]:
+        if column.type in (None, "label") and all(column.name in table for table in tables):
             found = [type_of(_head(table, column.name)) for table in tables]
             if found[1] == "text" and found[0] != "text":
                 columns[at] = replace(column, type="text")

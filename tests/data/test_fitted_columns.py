@@ -203,7 +203,7 @@ def test_a_value_that_the_model_refuses_is_blamed_on_its_column():
     linear = chain(encoded(OneHotEncoder()), Ridge()).fit(X, y)
     for model, column, value, what in [
         (catboost().fit(X, y), "region", np.nan, "a missing value"),
-        (xgboost, "region", "Venus", "an unknown level"),
+        (xgboost, "region", "zone 9", "an unknown level"),
         (linear, "region", "Mars", "an unknown level"),
         (linear, "net size", np.inf, "an infinite value"),
     ]:
