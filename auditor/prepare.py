@@ -13,7 +13,7 @@ from auditor.data.dtypes import share_dtypes
 from auditor.data.formats import open_source
 from auditor.data.labels import one_spelling
 from auditor.data.names import match_names
-from auditor.data.roles import require_roles, role_columns, sample_of, target_of
+from auditor.data.roles import require_mentioned, require_roles, role_columns, sample_of, target_of
 from auditor.data.sample import Sample
 from auditor.data.sampling import Draw
 from auditor.data.source import Source
@@ -28,8 +28,6 @@ from auditor.models.outcomes import encode_target, settle_outcome
 from auditor.models.predictor import Predictor, bind
 from auditor.results.settings import Settings
 
-__all__ = ["Prepared", "prepare", "share_dtypes"]
-
 
 @dataclass(frozen=True)
 class Prepared:
@@ -42,10 +40,6 @@ class Prepared:
     """With the target filled in."""
     draws: tuple[Draw, ...]
     """Which rows were left out or sampled: of `data`, then of `train` if there is one."""
-
-    @property
-    def rows_read(self) -> tuple[int, ...]:
-        return tuple(draw.rows for draw in self.draws)
 
 
 def prepare(
@@ -64,6 +58,7 @@ def prepare(
     elsewhere = settings.replace(background_where={})
     from_train = train is not None and settings.background != "eval"
     require_roles(sources[0], NAMES[0], elsewhere if from_train else settings)
+    require_mentioned(sources[0], settings)
     inputs = inputs_of(native, sources[0].head, sources[0], settings)
     if train is not None:
         sources.append(_open(train, [*wanted, *inputs.names, str(settings.target)], NAMES[1]))

@@ -62,6 +62,16 @@ def require_roles(source: Source, name: str, settings: Settings) -> None:
             )
 
 
+def require_mentioned(source: Source, settings: Settings) -> None:
+    """A misspelt identifier would leave the real one's values in the report."""
+    mentioned = [*settings.identifiers, *settings.owner.known_when]
+    if unknown := [name for name in mentioned if not match_names([name], source.names)]:
+        raise InputError(
+            f"The settings mention {listing(unknown)}, but the data has only "
+            f"{listing(source.names, 20)}. Correct identifiers or owner.known_when."
+        )
+
+
 def usable_rows(table: Table, target: pd.Series, name: str, settings: Settings) -> np.ndarray:
     """The positions of the rows that have an outcome and a weight above zero."""
     rows = np.flatnonzero(target.notna())

@@ -59,16 +59,6 @@ class Draw:
             witnesses=self.witnesses + len(new),
         )
 
-    def describe(self) -> str:
-        """For a sample: what was done, as a phrase."""
-        parts = [f"{self.drawn:,} of {self.usable:,} rows drawn at random"]
-        if self.rare_classes:
-            which = "class" if self.rare_classes == 1 else "classes"
-            parts.append(f"{self.rare_classes} rare {which} drawn more densely and weighted back")
-        if self.witnesses:
-            parts.append(f"{self.witnesses:,} more rows read to check overlap and time order")
-        return "; ".join(parts)
-
 
 def row_cap(max_rows: int, columns: int) -> int:
     return max_rows * FULL_WIDTH // max(columns, FULL_WIDTH)

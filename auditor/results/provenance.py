@@ -37,6 +37,8 @@ class DataSource(Result):
     """Left out for want of an outcome or of a weight above zero."""
     rows_sampled: int | None = None
     """How many rows were kept of a table too large to audit whole."""
+    witnesses: int = 0
+    """Further rows that were read only to check overlap and time order."""
     reweighted: bool = False
     """The sample holds more than its share of rare classes, with weights that make up for it."""
 

@@ -74,7 +74,7 @@ def test_rows_without_a_target_or_weight_are_left_out_and_counted(saved):
     kept = table[table["y"].notna() & (table["w"] > 0)]
     assert result.data.weights.tolist() == kept["w"].tolist()
     assert result.data.X["a"].tolist() == kept["a"].tolist()
-    assert (result.rows_read, result.draws[0].rows_without_target) == ((30,), 3)
+    assert [(draw.rows, draw.rows_without_target) for draw in result.draws] == [(30, 3)]
     assert not result.draws[0].is_sample
 
 

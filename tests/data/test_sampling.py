@@ -38,7 +38,7 @@ def test_a_rare_class_is_kept_whole_and_weighted_back():
     assert (len(y), y.sum()) == (CAP, data["y"].sum())
     assert np.average(y, weights=result.data.weights) == pytest.approx(data["y"].mean())
     assert result.data.X["a"].tolist() == data["a"].take(draw.positions).tolist()
-    assert draw.describe().startswith("1,000 of 40,000 rows drawn at random; 1 rare class")
+    assert (draw.drawn, draw.usable, draw.rare_classes) == (1_000, 40_000, 1)
 
 
 @pytest.mark.parametrize("seed", range(20))

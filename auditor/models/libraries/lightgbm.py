@@ -6,7 +6,7 @@ import lightgbm
 import numpy as np
 
 from auditor.data.columns import Expected
-from auditor.models.native import Native, second_class
+from auditor.models.native import Native, named_inputs, second_class
 from auditor.results.model import Loss, Task
 
 POWERS = {"poisson": 1.0, "gamma": 2.0}
@@ -40,7 +40,7 @@ def read(estimator: Any, offset: bool) -> Native:
         task=task,
         classes=list(estimator.classes_) if hasattr(estimator, "classes_") else None,
         loss=Loss.of_power(power) if task == "regression" else None,
-        inputs=_inputs(booster, _parameter(text, "categorical_feature")),
+        inputs=_inputs(booster.feature_name()),
         input_count=booster.num_feature(),
     )
 
@@ -49,17 +49,5 @@ def _parameter(model_text: str, name: str) -> str:
     return model_text.partition(f"\n[{name}: ")[2].partition("]")[0]
 
 
-def _inputs(booster: lightgbm.Booster, categorical: str) -> list[Expected] | None:
-    names = booster.feature_name()
-    if names == [f"Column_{at}" for at in range(len(names))]:
-        return None
-    # The model lists the levels of its category columns in order, but not which those columns are.
-    positions = sorted(int(at) for at in categorical.split(",") if at.isdigit())
-    lists = booster.pandas_categorical or []
-    levels = dict(zip(positions, lists, strict=True)) if len(lists) == len(positions) else {}
-    return [
-        Expected(name, levels=tuple(levels[at]), as_category=True)
-        if at in levels
-        else Expected(name)
-        for at, name in enumerate(names)
-    ]
+def _inputs(names: list[str]) -> list[Expected] | None:
+    return None if names == [f"Column_{at}" for at in range(len(names))] else named_inputs(names)
