@@ -208,7 +208,8 @@ def _completed(
             sha256=sha256_of(table),
             rows=draw.rows,
             rows_without_target=draw.rows - draw.usable,
-            rows_sampled=len(draw.positions) if draw.is_sample else None,
+            rows_sampled=draw.drawn if draw.is_sample else None,
+            witnesses=draw.witnesses,
             reweighted=draw.rare_classes > 0,
         )
     loaded = {

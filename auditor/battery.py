@@ -20,6 +20,7 @@ from auditor.checks.leakage import check_leakage
 from auditor.data.background import background_source
 from auditor.data.columns import describe_columns
 from auditor.data.display import Display
+from auditor.data.names import match_names
 from auditor.data.sample import Sample, draw_by_weight, stream, take
 from auditor.errors import NotApplicable
 from auditor.methods.cases import plotted_points, telling_cases
@@ -86,10 +87,11 @@ class Battery:
         self.sizes = plan_sizes(self.explained_model, len(data), len(self.eligible), settings)
         self.shuffler: Shuffler | None = None
         private = [*settings.identifiers, *filter(None, [settings.group])]
+        private += match_names(private, list(data.X)).values()
         if train is not None:  # few audited rows may not show that a column identifies them
             more = describe_columns(train.X.iloc[:IDENTIFYING_ROWS])
             private += [name for name, column in more.items() if column.identifier]
-        self.columns = describe_columns(data.X, private)
+        self.columns, self.private = describe_columns(data.X, private), private
         self.displays = {
             name: Display(column, data.X[name], data.weights)
             for name, column in self.columns.items()
@@ -260,7 +262,7 @@ class Battery:
         return len(self.data)
 
     def subgroups(self, rng: np.random.Generator) -> int:
-        if self.data.others is None:
+        if self.data.others is None or not self.settings.sensitive:
             raise NotApplicable("no column was declared sensitive")
         predictions = Predictions.of(self.model.for_losses(self.data), self.data)
         displays = [self._display(self.data.others[name]) for name in self.settings.sensitive]
@@ -272,7 +274,7 @@ class Battery:
         self.record = self.record.replace(findings=[*self.record.findings, *findings], **results)
 
     def _display(self, values: pd.Series) -> Display:
-        column = describe_columns(values.to_frame(), self.settings.identifiers)[values.name]
+        column = describe_columns(values.to_frame(), self.private)[values.name]
         return Display(column, values, self.data.weights)
 
     @property

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from auditor.data.columns import Expected
+from auditor.data.dtypes import share_dtypes
 from auditor.data.names import match_names
 from auditor.data.roles import checked_weights, finite_numbers
 from auditor.data.sample import Sample
@@ -23,7 +24,6 @@ from auditor.models.libraries import read_model
 from auditor.models.model import Model
 from auditor.models.outcomes import encode_target, settle_outcome
 from auditor.models.predictor import bind
-from auditor.prepare import share_dtypes
 from auditor.results.effects import Curve
 from auditor.results.importance import PermutationImportance
 from auditor.results.settings import Settings
@@ -160,8 +160,9 @@ def _open(
     positive: Any,
     offset: bool,
 ) -> _Opened:
-    native = with_fitted_levels(read_model(model, offset), None)
+    native = read_model(model, offset)
     X = _frame(X, "X", [column.name for column in native.inputs or ()])
+    native = with_fitted_levels(native, None, X)
     table = load_table(X, native.inputs or [Expected(str(label)) for label in X.columns])
     inputs = inputs_of(native, table, X, Settings())
     frames = [inputs.select(table, "X")]

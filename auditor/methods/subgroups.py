@@ -5,6 +5,7 @@ import pandas as pd
 
 from auditor.data.columns import COMMON_LEVEL_ROWS
 from auditor.data.display import SHOWN_LEVELS, Display, text_of
+from auditor.data.names import match_names
 from auditor.data.sample import take
 from auditor.methods.association import associations
 from auditor.methods.bins import binned, coarse
@@ -30,7 +31,8 @@ def describe_subgroups(
     }
     few = sample.at_most(PROXY_ROWS, rng)
     assert few.others is not None
-    others = few.X.drop(columns=name, errors="ignore")
+    read_as = list(match_names([name], list(few.X)).values())
+    others = few.X.drop(columns=read_as)
     pairs = associations(others.assign(**{name: few.others[name]}), few.weights)
     inputs, folds = (
         binned(others[pairs.predictors(name, 30)]),
@@ -38,7 +40,7 @@ def describe_subgroups(
     )
     return Subgroups(
         column=name,
-        is_input=name in sample.X,
+        is_input=bool(read_as),
         groups=[_subgroup(label, rows, predictions, task) for label, rows in members.items()],
         withheld_rows=len(sample) - sum(map(len, members.values())),
         predicted=predict_column(few.others[name], inputs, few.weights, folds).predictability,

@@ -188,3 +188,25 @@ def test_arguments_win_over_the_file(tmp_path):
     (tmp_path / "audit.toml").write_text("\ufeffseed = 3\nrepeats = 2", encoding="utf-8")
     settings = Settings.load(tmp_path / "audit.toml", seed=4, repeats=None)
     assert (settings.seed, settings.repeats) == (4, 2)
+
+
+def test_the_report_says_what_was_sampled():
+    audit = auditor.audit(MODEL, table(5000, 2), "y", max_rows=1000)
+    assert (audit.record.provenance.data.rows, audit.record.performance.rows) == (
+        5000,
+        pytest.approx(1000, abs=5),
+    )
+    text = Page(audit.html()).text
+    assert "a random sample of the 5,000 rows" in text and "1,000 were drawn at random" in text
+
+
+def test_a_declared_identifier_is_withheld_however_it_is_spelt():
+    data = DATA.assign(Customer=np.where(DATA.a > 0, "ACME", "Globex"))
+    audit = auditor.audit(
+        lambda X: X.b + (X.Customer == "ACME"),
+        data,
+        "y",
+        identifiers=["customer"],
+        prediction_budget=50_000,
+    )
+    assert audit.complete and "ACME" not in Page(audit.html()).text + audit.record.model_dump_json()
