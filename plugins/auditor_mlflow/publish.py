@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 STATUS, REASON, REPORT = "auditor.status", "auditor.reason", "auditor.report"
 LOCAL_UI = "http://127.0.0.1:5000"
-KEY_LENGTH = 240
+KEY_LENGTH, DESCRIPTION_LENGTH = 240, 5_000
 OUR_LINE = re.compile(r"^\[Audit report: \w+\]\(#/experiments/\S+/artifacts/audit/\S+\)", re.M)
 
 
@@ -141,7 +141,8 @@ def _link_from(version: ModelVersion, published: Published, status: str) -> None
     text = client.get_model_version(version.name, version.version).description or ""
     renewed, lines = OUR_LINE.subn(lambda _: line, text)
     description = renewed if lines else f"{text}\n\n{line}" if text else line
-    client.update_model_version(version.name, version.version, description)
+    if len(description) <= DESCRIPTION_LENGTH:
+        client.update_model_version(version.name, version.version, description)
 
 
 def _write_status(

@@ -89,6 +89,12 @@ def test_one_table_logged_for_two_targets_asks_for_the_target():
         log_data(TEST.assign(late=TEST.debt > 0), target)
     with pytest.raises(InputError, match="--target"):
         discover()
+    assert discover(target="outcome")[0].target == "outcome"
+
+
+def test_training_rows_of_another_model_are_passed_over():
+    log_data(TRAIN.drop(columns="debt"), "outcome", "train")
+    assert discover(TEST)[1] is None
 
 
 def test_a_snapshot_that_was_replaced_is_refused():

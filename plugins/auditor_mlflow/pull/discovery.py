@@ -44,7 +44,7 @@ class NoData(InputError):
 
 def split_of(label: str) -> Split | None:
     """What a context or a file's name says of its rows."""
-    words = set(re.findall(r"[a-z]+", label.casefold()))
+    words = _words(label)
     if words & TRAINING:
         return "train"
     return "eval" if words & (HELD_OUT | VALIDATION) else None
@@ -96,7 +96,7 @@ class Discovery:
         for search in (self._snapshots, self._dataset_inputs, self._artifacts):
             with self.store.reading("the run's data", f"Pass it with {FLAGS[split]}."):
                 found = {table.source.location: table for table in search(run, split)}
-            tests = [at for at in found if HELD_OUT & set(re.findall("[a-z]+", Path(str(at)).name))]
+            tests = [at for at in found if HELD_OUT & _words(Path(str(at)).name)]
             if len(found) > 1 and len(tests) != 1:
                 raise InputError(
                     f"The run holds several tables that fit the model: {listing(found)}. "
@@ -113,17 +113,19 @@ class Discovery:
         fitting = []
         for snapshot in mine or shared:
             table = self._artifact(run, snapshot.path, "logged with log_data")
+            table = replace(table, target=snapshot.target)
             if sha256_of(table.rows) != snapshot.sha256:
                 raise InputError(
                     f"{table.source.location} has changed since log_data wrote it. "
                     f"Restore it, or pass the right rows with {FLAGS[split]}."
                 )
-            # Alone, it is the data even if it lacks a column, which the audit then names.
-            if len(mine or shared) == 1 or self._fits(table, snapshot.path):
-                fitting.append(replace(table, target=snapshot.target))
-        if len(targets := {table.target for table in fitting}) > 1 and not self.settings.target:
+            # Held-out rows that stand alone count even if they lack a column: the audit names it.
+            if (split == "eval" and len(mine or shared) == 1) or self._fits(table, snapshot.path):
+                fitting.append(table)
+        targets, chosen = {table.target for table in fitting}, self.settings.target
+        if len(targets) > 1 and chosen not in targets:
             raise InputError(f"The run has data for {listing(targets)}. Name one with --target.")
-        yield from fitting
+        yield from (table for table in fitting if len(targets) == 1 or table.target == chosen)
 
     def _dataset_inputs(self, run: Run, split: Split | None) -> Iterator[Table]:
         for dataset, tags in datasets_of(run):
@@ -219,6 +221,10 @@ class Discovery:
             " ".join(["No data was found for the model.", looked, *self.passed_over[:4]])
             + " Pass --data FILE, or call auditor_mlflow.log_data(frame, target=...) in training."
         )
+
+
+def _words(label: str) -> set[str]:
+    return set(re.findall("[a-z]+", label.casefold()))
 
 
 def _written_after(table: Table, run: Run) -> bool:

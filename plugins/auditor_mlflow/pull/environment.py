@@ -23,7 +23,9 @@ class Worker:
         assert process.stdin and process.stdout
         self._questions, self._answers, self._log = process.stdin, process.stdout, log
         self._turn = threading.Lock()
-        self.names: list[str] | None = self._answer()[0]["names"]
+        told, _ = self._answer()
+        self.names: list[str] = told["names"]
+        self.categorical: list[str] = told["categorical"]
 
     def __call__(self, frame: pd.DataFrame) -> pd.DataFrame:
         with self._turn:

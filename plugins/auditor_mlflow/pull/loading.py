@@ -35,10 +35,13 @@ def load(saved: Saved, env_manager: EnvManager, cleanup: ExitStack) -> Loaded:
     loader = "mlflow.pyfunc" if saved.flavor == PYFUNC else f"mlflow.{saved.flavor}"
     if env_manager == "uv":
         worker = cleanup.enter_context(own_environment(saved, loader))
-        named = signature or [Expected(name) for name in worker.names or ()]
-        if saved.flavor in ("xgboost", "lightgbm"):  # a signature calls their categories text
-            named = [replace(column, as_category=column.type == "text") for column in named]
-        return Loaded(worker, named or None)
+        named = signature or [Expected(name) for name in worker.names]
+        categorical = set(worker.categorical)
+        if saved.flavor == "lightgbm":  # it takes no text, but a signature calls categories that
+            categorical |= {column.name for column in named if column.type == "text"}
+        return Loaded(
+            worker, [replace(c, as_category=c.name in categorical) for c in named] or None
+        )
     refuse_unsupported_versions(saved)
     cleanup.enter_context(_own_modules(saved))
     try:

@@ -17,6 +17,13 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
+NAME_ATTRIBUTES = [
+    "feature_names_in_",
+    "feature_name_",
+    "feature_names_",
+    "feature_names",
+    "feature_name",
+]
 NUMBER_TYPES = {"double": "float64", "float": "float32", "long": "int64", "integer": "int32"}
 
 
@@ -55,13 +62,20 @@ class NativeScores:
 
     def __init__(self, model: Any) -> None:
         self.model = model
-        names = getattr(model, "feature_names_in_", getattr(model, "feature_names", None))
-        self.names = None if names is None else [str(name) for name in names]
+        found = (getattr(model, attribute, None) for attribute in NAME_ATTRIBUTES)
+        names: Any = next((names for names in found if names is not None), ())
+        self.names = [str(name) for name in (names() if callable(names) else names)]
+        booster = model.get_booster() if hasattr(model, "get_booster") else model
+        types = getattr(booster, "feature_types", None) or ()
+        names = getattr(booster, "feature_names", None) or ()
+        self.categorical = [names[at] for at, kind in enumerate(types) if names and kind == "c"]
+        self.missing_mark = None if _knows_none(model) else np.nan
 
     def __call__(self, frame: pd.DataFrame) -> pd.DataFrame:
         model, classes = self.model, getattr(self.model, "classes_", None)
         if self.names and set(self.names) <= set(frame):
             frame = frame[self.names]
+        frame = _with_mark(frame, self.missing_mark)
         if type(model).__module__ == "xgboost.core":
             matrix = importlib.import_module("xgboost").DMatrix(frame, enable_categorical=True)
             return _as_table(model.predict(matrix))
@@ -72,6 +86,26 @@ class NativeScores:
             both = np.c_[-scores, scores] / 2 if scores.ndim == 1 else scores
             return pd.DataFrame(both, columns=classes)
         return _as_table(model.predict(frame))
+
+
+def _knows_none(part: Any) -> bool:
+    """Whether an encoder or imputer in it was fitted with None, not NaN, for missing text."""
+    if isinstance(part, (list, tuple)):
+        return any(map(_knows_none, part))
+    if not hasattr(part, "get_params"):
+        return False
+    fitted = vars(part)
+    levels = (level for column in fitted.get("categories_", ()) for level in column)
+    marks = [fitted.get("missing_values", np.nan), *levels]
+    return any(mark is None for mark in marks) or any(map(_knows_none, fitted.values()))
+
+
+def _with_mark(frame: pd.DataFrame, missing: Any) -> pd.DataFrame:
+    frame = frame.copy(deep=False)
+    for name, values in list(frame.items()):
+        if values.hasnans and (values.dtype == object or isinstance(values.dtype, pd.StringDtype)):
+            frame[name] = values.astype(object).where(values.notna(), missing)
+    return frame
 
 
 def _as_signed(frame: pd.DataFrame, schema: Any) -> Any:
@@ -159,14 +193,14 @@ def serve(loader: str, folder: str) -> None:
     os.dup2(2, 1)  # what the model prints must not mix with the answers
     model = importlib.import_module(loader).load_model(folder)
     scores = PyfuncScores(model) if loader == "mlflow.pyfunc" else NativeScores(model)
-    send(answers, {"names": getattr(scores, "names", None)})
+    send(answers, {key: getattr(scores, key, []) for key in ("names", "categorical")})
     while True:
         try:
             _, frame = receive(sys.stdin.buffer)
         except EOFError:
             return
         try:
-            send(answers, {}, scores(frame))
+            send(answers, {}, scores(_with_mark(frame, np.nan)))  # Arrow's nulls may come as None
         except Exception as error:
             send(answers, {"error": f"{type(error).__name__}: {error}"})
 
