@@ -113,6 +113,9 @@ def main() -> int:
     }
     print("| `auditor watch --once` | |\n|---|---|")
     print("\n".join(f"| {name} | {value} |" for name, value in rows.items()))
+    for version in versions:
+        if version.version not in (explained if version.version in broken else reported):
+            print(f"Version {version.version} is not as expected: {version.tags}", file=sys.stderr)
     all_accounted = explained == broken and len(reported) + len(broken) == len(versions)
     return 0 if status == 0 and all_accounted else 1
 
