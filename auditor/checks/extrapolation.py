@@ -13,7 +13,7 @@ from auditor.results.findings import Evidence, Finding
 HIGH = 0.2
 PARTNERS = 5
 RELATED = 0.3
-DISAGREE = 0.3
+DISAGREE = 0.5
 CELLS = 600_000
 
 
@@ -80,7 +80,7 @@ def _parted(entries: list[Extrapolation]) -> Finding:
 
 
 def _curve_gaps(effects: list[Effect]) -> dict[str, tuple[float, bool]]:
-    """Each feature's relative gap, and whether it is a twentieth of the largest effect or more."""
+    """Each feature's relative gap, and whether it is a fifth of the largest effect or more."""
     sizes = {
         effect.feature: _distance_and_size(
             effect.partial_dependence, effect.accumulated_local_effects
@@ -90,7 +90,7 @@ def _curve_gaps(effects: list[Effect]) -> dict[str, tuple[float, bool]]:
     }
     largest = max((size for _, size in sizes.values()), default=0)
     return {
-        name: (distance / size if size > 1e-9 * largest else 0.0, distance > largest / 20)
+        name: (distance / size if size > 1e-9 * largest else 0.0, distance > largest / 5)
         for name, (distance, size) in sizes.items()
     }
 

@@ -20,6 +20,8 @@ PURE = 0.05
 """A subset is pure if it has at most this share of the exceptions that are expected."""
 CHANCE = 1e-3
 """Of any such subset in a table without one."""
+SECOND_CHANCE = 0.01
+"""That the other columns explain a subset, which has already passed the first test."""
 MATERIAL = 0.02
 """The share of all expected errors that a subset must remove."""
 
@@ -90,12 +92,15 @@ class Giveaways:
         weights, expected = self.study.weights, self.expected(subset, chances)
         everywhere = weights @ (1 - chances[np.arange(len(weights)), self.y])
         rate = expected / weights[subset.rows].sum()
-        return expected >= MATERIAL * everywhere and self._fewer_than(subset, rate, allowed)
+        material = expected >= MATERIAL * everywhere
+        return material and self._chance(subset, rate, allowed) < SECOND_CHANCE
 
-    def _fewer_than(self, subset: Subset, rate: float, allowed: float) -> bool:
+    def _chance(self, subset: Subset, rate: float, allowed: float) -> float:
+        """Of so few exceptions at this rate; 1 if there are more than the allowed share of it."""
         rows, exceptions = effective_rows(self.study.weights[subset.rows]), 1 - self.purity(subset)
-        chance = bdtr(np.floor(exceptions * rows + 0.5), int(np.ceil(rows)), np.clip(rate, 0, 1))
-        return exceptions <= allowed * rate and chance < CHANCE / (4 * len(self.study.names))
+        if exceptions > allowed * rate:
+            return 1.0
+        return bdtr(round(exceptions * rows), int(np.ceil(rows)), np.clip(rate, 0, 1))
 
     def _pure(self, name: str, parts: list[tuple[str, np.ndarray]]) -> Iterator[Subset]:
         if not self.study.classes and self.base[1] < 0.1:
@@ -105,7 +110,8 @@ class Giveaways:
                 continue
             outcome = int(np.bincount(self.y[rows], self.study.weights[rows]).argmax())
             subset = Subset(name, rule, rows, outcome)
-            if self._fewer_than(subset, 1 - self.base[outcome], PURE):
+            tried = 4 * len(self.study.names)
+            if self._chance(subset, 1 - self.base[outcome], PURE) < CHANCE / tried:
                 yield subset
 
     @cached_property

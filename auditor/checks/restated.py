@@ -15,6 +15,7 @@ EXCEPTIONS = 0.01
 """The share of a constant guess's errors that a restatement may still make."""
 MOST_LEVELS = 50
 MOST_TERMS = 8
+PAIRED_COLUMNS = 12
 COMBINED_COLUMNS = 6
 PROBE_ROWS = 400
 
@@ -127,7 +128,7 @@ def _by_cuts(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 def _cut_of_several(study: Study, names: list[str]) -> Restatement | None:
     """A class cut from a sum, difference or ratio of the few columns that the model leans on."""
-    leading = [name for name in study.context.by_importance() if name in names][:COMBINED_COLUMNS]
+    leading = [name for name in study.context.by_importance() if name in names][:PAIRED_COLUMNS]
     # As many rows of each class, so that a rare class cannot be passed over.
     size = PROBE_ROWS // study.classes + 1
     probe = np.concatenate([np.flatnonzero(study.y == c)[:size] for c in range(study.classes)])
@@ -147,8 +148,8 @@ def _cut_of_several(study: Study, names: list[str]) -> Restatement | None:
 def _combinations(
     names: list[str],
 ) -> Iterator[tuple[tuple[str, ...], Callable[[np.ndarray], np.ndarray]]]:
-    for size in range(2, len(names) + 1):
-        for columns in combinations(names, size):
+    for size in range(2, COMBINED_COLUMNS + 1):
+        for columns in combinations(names if size == 2 else names[:COMBINED_COLUMNS], size):
             for signs in product((1, -1) if size <= 3 else (1,), repeat=size - 1):
                 yield columns, np.array([1.0, *signs]).__matmul__
             if size == 2:
