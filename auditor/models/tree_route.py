@@ -10,6 +10,7 @@ import pandas as pd
 
 from auditor.errors import NotApplicable
 from auditor.models.column_map import column_map
+from auditor.models.known_values import KnownValues
 from auditor.models.predictor import PROBE_ROWS, Predictor
 from auditor.models.shape import Attribution, Rows, Shape, mix
 from auditor.models.tree_readers.reading import Reading
@@ -27,6 +28,7 @@ class Trees(Shape):
         self, predictor: Predictor, X: pd.DataFrame, read: Callable[[Any, Any], Reading]
     ) -> None:
         self.predictor = predictor
+        self.known: KnownValues | None = None
         self.probe = X.iloc[:: max(len(X) // PROBE_ROWS, 1)]
         encoded = predictor.encode(self.probe)
         self.reading = read(predictor.native.estimator, encoded)
@@ -38,14 +40,17 @@ class Trees(Shape):
         if self.ensemble.output_count != len(predictor.outputs):
             raise NotApplicable("its predictions are not the sums of its trees")
 
-        sums = RoutedRows(self.ensemble, self._table(encoded), len(self.probe)).predict()
+        table = self._table(self.reading.select(encoded, self.ensemble.columns))
+        sums = RoutedRows(self.ensemble, table, len(self.probe)).predict()
         self.intercept = np.median(predictor.margin(self.probe) - sums, axis=0)
         if predictor.scale == "probability":  # 0, or 1 if mirrored; noise would unsettle log loss
             self.intercept = self.intercept.round()
 
     def on(self, X: pd.DataFrame) -> Rows:
-        table = self._table(self.predictor.encode(X))
-        return TreeRows(self, RoutedRows(self.ensemble, table, len(X)))
+        selected = self._selected(X)
+        if self.predictor.native.steps and (self.known is None or len(X) > len(self.known.X)):
+            self.known = KnownValues(X, selected)
+        return TreeRows(self, RoutedRows(self.ensemble, self._table(selected), len(X)))
 
     def shapley(
         self, X: pd.DataFrame, background: pd.DataFrame, weights: np.ndarray
@@ -59,7 +64,7 @@ class Trees(Shape):
         weights: np.ndarray,
         parts: Sequence[np.ndarray],
     ) -> list[Attribution]:
-        explained, others = (self._table(self.predictor.encode(rows)) for rows in (X, background))
+        explained, others = (self._table(self._selected(rows)) for rows in (X, background))
         margins = RoutedRows(self.ensemble, others, len(background)).predict() + self.intercept
         return [
             Attribution(
@@ -78,7 +83,6 @@ class Trees(Shape):
         }
 
     def cost(self) -> float:
-        """Shapley values take about 2 ns * cost * sqrt(rows * background rows) on one core."""
         return self.ensemble.cost
 
     def donors(self, values: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -88,7 +92,11 @@ class Trees(Shape):
         own, places = self.ensemble.columns[columns], np.arange(len(values))
         if len(columns) == 0:
             return columns, np.zeros((0, len(values))), places
-        if native.steps or native.takes_array:
+        known = self.known if values.shape[1] == 1 else None
+        if known and (rows := known.rows_with(values.iloc[:, 0])) is not None:
+            rows, places = np.unique(rows, return_inverse=True)
+            selected = known.encoded[:, columns][rows]
+        elif native.steps or native.takes_array:
             if len(columns) > MANY_COLUMNS:
                 places, values = _distinct_rows(values)
             frame = mix(self.probe, np.zeros(len(values), int), values, np.arange(len(values)))
@@ -99,10 +107,11 @@ class Trees(Shape):
             selected = self.reading.numbers(own, parts, len(values))
         return columns, self.reading.table(selected, own), places
 
-    def _table(self, encoded: Any) -> Table:
-        columns = self.ensemble.columns
-        selected = self.reading.select(encoded, columns)
-        return lambda rows: self.reading.table(selected[rows], columns)
+    def _selected(self, X: pd.DataFrame) -> Any:
+        return self.reading.select(self.predictor.encode(X), self.ensemble.columns)
+
+    def _table(self, selected: Any) -> Table:
+        return lambda rows: self.reading.table(selected[rows], self.ensemble.columns)
 
 
 class TreeRows(Rows):
