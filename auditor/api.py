@@ -18,7 +18,7 @@ from auditor.data.labels import find_class
 from auditor.data.table import TableSource, sha256_of
 from auditor.errors import InputError, listing
 from auditor.methods.comparison import Entrant
-from auditor.methods.sizes import with_default_budget
+from auditor.methods.sizes import affordable_defaults
 from auditor.models.model import Model
 from auditor.models.predictor import cannot_predict
 from auditor.prepare import Prepared, prepare
@@ -147,7 +147,7 @@ def audit(
         provenance = _completed(provenance, ours, data, train).replace(
             compared=[other.source for other in challengers], target_inferred=chosen.target is None
         )
-        chosen = with_default_budget(ours.settings, audited)
+        chosen = affordable_defaults(ours.settings, audited)
         battery = Battery(audited, ours.data, ours.train, entrants, chosen, provenance)
         record = battery.run(progress or (lambda step, share: None))
     return Audit(summary.with_messages(record))

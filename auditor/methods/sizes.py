@@ -16,18 +16,28 @@ EFFECT_ROWS = 5_000
 INTERACTION_ROWS = 200
 BLACK_BOX_INTERACTIONS = 10
 UNKNOWN_SLOWNESS = 3
+DEEP_FOREST_COST = 500_000
 BUDGET_SHARES = {"permutation": 0.25, "effects": 0.15, "shapley": 0.35, "interactions": 0.05}
 
 
-def with_default_budget(settings: Settings, model: Model) -> Settings:
-    """Ask less of the kinds of black box that are known to be slow, or may be."""
-    if "prediction_budget" in settings.model_fields_set or model.shape.name != "black_box":
-        return settings
-    estimator = model.predictor.native.estimator
-    # Support vector machines and nearest neighbours compare each row with the rows they store.
-    stored = max(len(getattr(estimator, "support_", ())), getattr(estimator, "n_samples_fit_", 0))
-    slowness = max(stored / 500, 1) if hasattr(estimator, "fit") else UNKNOWN_SLOWNESS
-    return settings.replace(prediction_budget=int(settings.prediction_budget / slowness))
+def affordable_defaults(settings: Settings, model: Model) -> Settings:
+    """Lower the sizes that are at their defaults, for the kinds of model that are slow."""
+    estimator, defaults = model.predictor.native.estimator, Settings()
+    lowered = {}
+    if model.shape.name == "black_box":
+        # Support vector machines and nearest neighbours compare each row with the rows they store.
+        stored = max(
+            len(getattr(estimator, "support_", ())), getattr(estimator, "n_samples_fit_", 0)
+        )
+        slowness = max(stored / 500, 1) if hasattr(estimator, "fit") else UNKNOWN_SLOWNESS
+        lowered["prediction_budget"] = int(defaults.prediction_budget / slowness)
+    elif hasattr(estimator, "bootstrap") and model.shape.cost() > DEEP_FOREST_COST:
+        share = max(DEEP_FOREST_COST / model.shape.cost(), 0.1)
+        lowered["explained_rows"] = max(int(share * defaults.explained_rows), 300)
+        lowered["background_rows"] = int(share * defaults.background_rows)
+        lowered["permutation_rows"] = max(int(share * defaults.permutation_rows), EFFECT_ROWS)
+    untouched = [name for name in lowered if getattr(settings, name) == getattr(defaults, name)]
+    return settings.replace(**{name: lowered[name] for name in untouched})
 
 
 def plan_sizes(model: Model, rows: int, background_rows: int, settings: Settings) -> Sizes:
@@ -37,7 +47,7 @@ def plan_sizes(model: Model, rows: int, background_rows: int, settings: Settings
         "explained_rows": min(rows, settings.explained_rows),
         "background_rows": min(background_rows, settings.background_rows),
         "permutation_rows": min(rows, settings.permutation_rows),
-        "effect_rows": min(rows, EFFECT_ROWS),
+        "effect_rows": min(rows, EFFECT_ROWS, int(2.5 * settings.explained_rows)),
         "interaction_rows": min(rows, INTERACTION_ROWS),
         "interaction_features": plotted,
     }

@@ -5,11 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import auditor
 from auditor.api import differences
 from auditor.battery import STEPS
+from auditor.methods import sizes
 from auditor.results.settings import Settings
 from pages import Page
 
@@ -210,3 +212,12 @@ def test_a_declared_identifier_is_withheld_however_it_is_spelt():
         prediction_budget=50_000,
     )
     assert audit.complete and "ACME" not in Page(audit.html()).text + audit.record.model_dump_json()
+
+
+def test_slow_kinds_of_model_get_smaller_defaults_but_keep_what_the_user_set(monkeypatch):
+    monkeypatch.setattr(sizes, "DEEP_FOREST_COST", 0.01)
+    forest = RandomForestRegressor(3, max_depth=4, random_state=0).fit(TRAIN[list("abc")], TRAIN.y)
+    first = auditor.audit(forest, TRAIN, "y", explained_rows=400).record
+    assert (first.sizes.explained_rows, first.sizes.background_rows) == (400, 100)
+    assert differences(first, auditor.audit(forest, TRAIN, **dict(first.settings)).record) == []
+    assert auditor.audit(lambda X: X.a, DATA, "y").record.settings.prediction_budget == 1_000_000
