@@ -13,6 +13,7 @@ from auditor.checks.context import Context
 from auditor.checks.entities import seen_in_training
 from auditor.data.columns import as_numbers
 from auditor.data.sample import Sample, stream
+from auditor.data.witnesses import hash_numbers
 from auditor.methods.bins import effective_rows
 from auditor.results.findings import Evidence, Finding, Severity
 
@@ -109,13 +110,9 @@ def _finding(code: str, severity: Severity, twins: Twins) -> Finding:
 
 
 def _hashes(values: pd.Series) -> np.ndarray:
-    """Fractions are compared in single precision, which a copy keeps through any file format."""
-    if not pd.api.types.is_float_dtype(values):
-        return pd.util.hash_array(pd.factorize(values)[0])
-    numbers = as_numbers(values)
-    with np.errstate(over="ignore"):
-        numbers = np.where(numbers == numbers.round(), numbers, numbers.astype(np.float32))
-    return pd.util.hash_array(np.where(np.isnan(numbers), np.nan, numbers + 0.0))  # one NaN, one 0
+    if pd.api.types.is_float_dtype(values):
+        return hash_numbers(as_numbers(values))
+    return pd.util.hash_array(pd.factorize(values)[0])
 
 
 def _combined(columns: list[np.ndarray]) -> np.ndarray:

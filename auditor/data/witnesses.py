@@ -76,21 +76,21 @@ def _have_twins(keys: np.ndarray, audited: np.ndarray, is_drawn: np.ndarray) -> 
 def _absorb(keys: np.ndarray, values: pd.Series) -> None:
     keys *= np.uint64(1_000_003)
     if values.dtype.kind in "biufmM":
-        keys += _of_numbers(as_numbers(values))
+        keys += hash_numbers(as_numbers(values))
         return
     codes, distinct = pd.factorize(values, use_na_sentinel=False)
     levels = pd.Series(distinct.tolist())
     if kind_of(levels) != "categorical":
-        keys += _of_numbers(as_numbers(levels))[codes]
+        keys += hash_numbers(as_numbers(levels))[codes]
         return
     spelled = levels.astype(object).map(label_key, na_action="ignore")
     is_text = spelled.map(type).eq(str).to_numpy()
-    hashes = _of_numbers(spelled.mask(is_text).to_numpy(float, na_value=np.nan))
+    hashes = hash_numbers(spelled.mask(is_text).to_numpy(float, na_value=np.nan))
     hashes[is_text] = pd.util.hash_array(spelled[is_text].to_numpy(object), categorize=False)
     keys += hashes[codes]
 
 
-def _of_numbers(numbers: np.ndarray) -> np.ndarray:
+def hash_numbers(numbers: np.ndarray) -> np.ndarray:
     """Fractions count in single precision, which a copy keeps through any file format."""
     with np.errstate(over="ignore", invalid="ignore"):
         rounded = numbers.astype(np.float32).astype(float)
