@@ -26,7 +26,13 @@ from auditor_mlflow.pull.scoring import PyfuncScores
 from auditor_mlflow.pull.tables import Table, fetch_table
 from auditor_mlflow.pull.versions import refuse_unsupported_versions
 from auditor_mlflow.store import Store
-from auditor_mlflow.workflow import Request, audit_loaded, deliver_or_mark, pull_challengers
+from auditor_mlflow.workflow import (
+    Request,
+    audit_loaded,
+    deliver,
+    marking_failure,
+    pull_challengers,
+)
 
 OPTIONS = ("train", "compare", "out", "pdf", "jobs", "scheduler")
 WEIGHT = "sample_weights"
@@ -70,8 +76,9 @@ def evaluate(
 
     # The audit goes to the active run alone: it speaks of these rows, not of a registered version.
     home = Located("", "", source.model_id or source.name, store.client.get_run(run_id))
-    # Where it knows the model's id, MLflow logs the returned metrics itself.
-    outcome = deliver_or_mark(audit, home, request, log_metrics=model_id is None)
+    with marking_failure(home, store):
+        # Where it knows the model's id, MLflow logs the returned metrics itself.
+        outcome = deliver(audit, home, request, log_metrics=model_id is None)
     for problem in outcome.problems:
         warnings.warn(problem, stacklevel=2)
     assert outcome.published

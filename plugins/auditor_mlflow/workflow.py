@@ -3,8 +3,8 @@
 import shutil
 import tempfile
 import warnings
-from collections.abc import Sequence
-from contextlib import ExitStack, nullcontext, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -108,22 +108,18 @@ def audit_model(
 
 def carry_out(request: Request, progress: Progress | None = None) -> Outcome:
     model, audit = pull_and_audit(request, progress)
-    return deliver_or_mark(audit, model, request, progress)
+    with marking_failure(model, request.store):
+        return deliver(audit, model, request, progress)
 
 
-def deliver_or_mark(
-    audit: api.Audit,
-    model: Located,
-    request: Request,
-    progress: Progress | None = None,
-    log_metrics: bool = True,
-) -> Outcome:
-    """Where publishing fails, no earlier status is left to speak for this audit."""
+@contextmanager
+def marking_failure(model: Located, store: Store) -> Iterator[None]:
+    """Where publishing fails, leave no earlier status to speak for this audit."""
     try:
-        return deliver(audit, model, request, progress, log_metrics)
+        yield
     except PublishError as error:
         with suppress(Exception):  # the store may be what failed
-            mark_incomplete(model, request.store, str(error), audit.status)
+            mark_incomplete(model, store, str(error), error.outcome.audit.status)
         raise
 
 
