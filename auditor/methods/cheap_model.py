@@ -3,7 +3,6 @@
 A split must gain more than noise would, so fitting stops by itself and needs no held-out rows.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +10,7 @@ import pandas as pd
 from scipy import special
 
 from auditor.data.sample import Sample, take
-from auditor.methods.bins import Binned, Binning
+from auditor.methods.bins import Binned
 from auditor.results.model import Loss
 
 DEPTH = 4
@@ -58,33 +57,9 @@ class Booster:
         return _response(self.loss, margin)
 
 
-@dataclass(frozen=True)
-class CheapModel:
-    binning: Binning
-    booster: Booster
-
-    def predict(self, X: pd.DataFrame, offset: np.ndarray | None = None) -> np.ndarray:
-        """Means or probabilities as (rows, outputs), ready for `row_losses`."""
-        return self.booster.predict(self.binning.apply(X), offset)
-
-
-def fit_cheap_model(
-    sample: Sample,
-    loss: Loss,
-    classes: int,
-    features: Sequence[str] | None = None,
-    rounds: int = 80,
-    rate: float = 0.2,
-) -> CheapModel:
-    """With no features it is the best constant. For many fits, bin once and call `boost`."""
-    X = sample.X if features is None else sample.X[list(features)]
-    binning = Binning.of(X, CODES - 1)
-    return CheapModel(
-        binning, boost(binning.apply(X), Targets.of(sample, loss, classes), rounds, rate)
-    )
-
-
-def boost(inputs: Binned, targets: Targets, rounds: int = 30, rate: float = 0.35) -> Booster:
+def boost(
+    inputs: Binned, targets: Targets, rounds: int = 30, rate: float = 0.35, least_ridge: float = 0
+) -> Booster:
     """The offset is added to the log odds, the log mean (deviances), or else the prediction."""
     from auditor.methods.cheap_trees import grow
 
@@ -99,7 +74,7 @@ def boost(inputs: Binned, targets: Targets, rounds: int = 30, rate: float = 0.35
         slopes, curvatures = _derivatives(loss, targets.values, margin, weights)
         for output in list(learning):
             slope, curvature = slopes[output], curvatures[output]
-            noise, ridge = slope @ slope / curvature.sum(), curvature.mean()
+            noise, ridge = slope @ slope / curvature.sum(), max(curvature.mean(), least_ridge)
             columns, steps = np.full(SPLITS, -1), np.zeros(2 * SPLITS + 1)
             right, nodes = np.zeros((SPLITS, CODES), np.uint8), np.zeros(len(codes), np.int64)
             room.fill(0)

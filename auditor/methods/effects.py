@@ -12,8 +12,8 @@ import pandas as pd
 from auditor.data.columns import as_numbers, is_ordered
 from auditor.data.sample import take
 from auditor.errors import InputError
-from auditor.methods.grids import nearest_point
 from auditor.methods.bins import coarse
+from auditor.methods.grids import nearest_point
 from auditor.methods.level_order import order_by_similarity
 from auditor.models.shape import Shape
 from auditor.results.effects import Curve

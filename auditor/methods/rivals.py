@@ -22,7 +22,7 @@ from auditor.threads import map_threads
 TRAINING_ROWS = 8_000
 RIVAL_FEATURES = 40
 RIVAL_SHUFFLES = 3
-ROUNDS, RATE = 50, 0.3
+ROUNDS, RATE = 80, 0.2
 
 
 def allowance_of(performance: Performance, tolerance: float) -> float:
@@ -77,9 +77,12 @@ def fit_rivals(
     learned, audited = binning.apply(train.X), binning.apply(sample.X)
     targets = Targets.of(train, predictor.loss, len(predictor.classes))
 
+    # Without it, a few rows make a classifier certain, and one miss then ruins its log loss.
+    least_ridge = float(predictor.loss.name == "log loss")
+
     def fit(without: Sequence[str]) -> _Rival:
         kept = [name for name in features if name not in without]
-        booster = boost(learned.select(kept), targets, ROUNDS, RATE)
+        booster = boost(learned.select(kept), targets, ROUNDS, RATE, least_ridge)
         return _Rival(booster, audited.select(kept), sample)
 
     full, *reduced = rivals = map_threads(fit, [(), *units])
