@@ -75,7 +75,7 @@ class Shape(ABC):
         return None
 
     def cost(self) -> float:
-        """Shapley values take about 2 ns × cost × √(rows × background rows) on one core."""
+        """Shapley values take about 2 ns * cost * sqrt(rows * background rows) on one core."""
         return 0.0
 
 

@@ -14,7 +14,7 @@ def with_messages(record: AuditRecord) -> AuditRecord:
     findings, view = [], View(record, html=False)
     for finding in record.findings:
         words = view.words(finding)
-        message = f"{words['message']} {words['question']}".strip()
+        message = " ".join(filter(None, (words[part] for part in ("message", "stake", "question"))))
         findings.append(finding.replace(title=words["title"], message=message))
     return record.replace(findings=findings)
 

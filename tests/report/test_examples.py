@@ -20,11 +20,11 @@ def test_every_causal_role_gets_the_same_limit_and_a_masked_cause_the_converse(
 ):
     importance = run("causal_graph.py", monkeypatch, tmp_path)["importance"]
     html = (tmp_path / "report.html").read_text(encoding="utf-8")
-    limit = "causes outcome: it could be a cause, a consequence, or a stand-in for something unrecorded."
+    limit = "causes outcome: it could be a cause, a consequence, or a stand-in for something"
     converse = "a feature with little importance may still cause the outcome"
     for name in ("cause", "stand_in", "consequence", "masked_cause"):
         block = feature_block(html, name)
-        assert f"This does not show that {name} {limit}" in block
+        assert f"This does not show that {name} {limit} unrecorded." in block
         assert (converse in block) == (name == "masked_cause")
         assert (f"The model relies on {name}: shuffling it raises" in block) == (
             name != "masked_cause"
