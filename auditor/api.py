@@ -4,23 +4,18 @@ import platform
 import sys
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from html import escape
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
-
 from auditor.battery import Battery, Progress
+from auditor.challengers import Challenger, as_challengers, enter
 from auditor.data.columns import Expected
-from auditor.data.labels import find_class
 from auditor.data.table import TableSource, sha256_of
-from auditor.errors import InputError, listing
-from auditor.methods.comparison import Entrant
+from auditor.errors import InputError
 from auditor.methods.sizes import affordable_defaults
-from auditor.models.model import Model
-from auditor.models.predictor import cannot_predict
 from auditor.prepare import Prepared, prepare
 from auditor.report import files, summary
 from auditor.report.files import Saved, Verification, verify
@@ -102,13 +97,6 @@ class Audit:
         return f"<Audit {self.record.id}: {self.status}, {len(self.findings)} findings>"
 
 
-@dataclass(frozen=True)
-class Challenger:
-    model: Any
-    source: ModelSource
-    signature: Sequence[Expected] | None = None
-
-
 def audit(
     model: Any,
     data: TableSource | None = None,
@@ -138,11 +126,11 @@ def audit(
         raise InputError(
             'The background is set to "train", but there are no training rows. Give them.'
         )
-    challengers = [_as_challenger(other, at) for at, other in enumerate(compare, 1)]
+    challengers = as_challengers(compare)
     with limit_jobs(jobs):
         ours = prepare(model, tables[0], None if data is None else train, chosen, signature)
-        audited = _model_of(ours, executor)
-        entrants = [_entrant(other, tables[0], ours, executor) for other in challengers]
+        audited = ours.model(executor)
+        entrants = [enter(other, tables[0], ours, executor) for other in challengers]
         provenance = provenance or Provenance(model=ModelSource(name=audited.facts().estimator))
         provenance = _completed(provenance, ours, data, train).replace(
             compared=[other.source for other in challengers], target_inferred=chosen.target is None
@@ -151,47 +139,6 @@ def audit(
         battery = Battery(audited, ours.data, ours.train, entrants, chosen, provenance)
         record = battery.run(progress or (lambda step, share: None))
     return Audit(summary.with_messages(record))
-
-
-def _model_of(prepared: Prepared, executor: Executor | None) -> Model:
-    background = None if prepared.train is None else prepared.train.X
-    model = Model.of(prepared.predictor, prepared.data.X, background, executor)
-    try:  # A model that fails on the rows as they are is bad input, not a failed step.
-        if model.shape.name == "black_box":
-            model.shape.on(prepared.data.X).predict()
-    except Exception as error:
-        raise cannot_predict(error) from error
-    return model
-
-
-def _as_challenger(other: Any, number: int) -> Challenger:
-    named = Challenger(other, ModelSource(name=f"challenger {number}"))
-    return other if isinstance(other, Challenger) else named
-
-
-def _entrant(
-    other: Challenger, data: TableSource, ours: Prepared, executor: Executor | None
-) -> Entrant:
-    task, classes = ours.predictor.task, ours.predictor.classes
-    settings = ours.settings.replace(positive=classes[-1] if task == "binary" else None)
-    try:
-        theirs = prepare(other.model, data, None, settings, other.signature)
-        found = [find_class(label, theirs.predictor.classes) for label in classes]
-        if (
-            theirs.predictor.task != task
-            or None in found
-            or len(found) != len(theirs.predictor.classes)
-        ):
-            raise InputError(
-                f"It predicts {listing(theirs.predictor.outputs)}, and the audited model "
-                f"{listing(ours.predictor.outputs)}. Compare models of the same outcome."
-            )
-        y = np.array(found)[ours.data.y] if classes else ours.data.y
-        if not np.array_equal(y, theirs.data.y):
-            raise InputError("A different sample of rows was drawn for it. Give fewer rows.")
-        return Entrant(_model_of(theirs, executor), replace(theirs.data, weights=ours.data.weights))
-    except InputError as error:
-        raise InputError(f"Cannot compare with {other.source.name}. {error}") from error
 
 
 def _completed(

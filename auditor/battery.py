@@ -1,8 +1,7 @@
 """The fixed order of steps. Each ends as done, not applicable or failed; none vanishes."""
 
 import logging
-import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -22,7 +21,7 @@ from auditor.data.columns import describe_columns
 from auditor.data.display import Display
 from auditor.data.names import match_names
 from auditor.data.sample import Sample, draw_by_weight, stream, take
-from auditor.errors import NotApplicable
+from auditor.errors import NotApplicable, StepError
 from auditor.methods.cases import plotted_points, telling_cases
 from auditor.methods.class_reliance import class_reliance
 from auditor.methods.comparison import Entrant, compare_models
@@ -43,6 +42,8 @@ from auditor.results.findings import SEVERITIES, Finding
 from auditor.results.provenance import Provenance
 from auditor.results.record import AuditRecord, Feature, Step, status_of
 from auditor.results.settings import Settings
+
+log = logging.getLogger(__name__)
 
 Progress = Callable[[str, float], None]
 Needed = TypeVar("Needed")
@@ -132,8 +133,10 @@ class Battery:
             self._add(interrupted=True)
             return step
         except Exception as error:
-            logging.getLogger(__name__).debug("The step %s failed.", name, exc_info=True)
-            return step.replace(reason=_without_values(error, self.columns))
+            log.warning(
+                "The step %s failed: %r", name, error, exc_info=log.isEnabledFor(logging.DEBUG)
+            )
+            return step.replace(reason=_reason_for(error))
         explains = name in ("effects", "shapley", "conditional_shapley", "interactions")
         route = (self.explained_model if explains else self.model).shape.name
         return step.replace(status="done", reason=None, route=route, rows=rows)
@@ -344,7 +347,7 @@ class Battery:
 
 def _need(result: Needed | None) -> Needed:
     if result is None:
-        raise RuntimeError("a step that it builds on failed")
+        raise StepError("a step that it builds on failed")
     return result
 
 
@@ -352,9 +355,8 @@ def _worst_first(finding: Finding) -> tuple[bool, int]:
     return finding.waiver is not None, SEVERITIES.index(finding.severity)
 
 
-def _without_values(error: Exception, columns: Collection[str]) -> str:
-    """Libraries quote the values that they refuse, and the report travels further than the data."""
-    text = " ".join(str(error).split("Stack trace")[0].split())
-    quoted = r"""'([^']*)'|"([^"]*)"|\[[^\]]*\]|\S*\d{6}\S*|\S+://\S+"""
-    text = re.sub(quoted, lambda hit: hit[0] if (hit[1] or hit[2]) in columns else "…", text)
-    return f"{type(error).__name__}: {text[:300]}"
+def _reason_for(error: Exception) -> str:
+    """Models quote the values that they refuse, and the report travels further than the data."""
+    if isinstance(error, StepError):
+        return str(error)
+    return f"{type(error).__name__} was raised; its text is in the log, as it may quote the data"

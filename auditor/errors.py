@@ -15,6 +15,10 @@ class NotApplicable(Exception):
     """A step or a route does not apply to this model or data; the message says why."""
 
 
+class StepError(ValueError):
+    """A step cannot go on. The message holds no value from the data, so a report may print it."""
+
+
 def listing(items: Iterable[object], most: int = 8) -> str:
     """Quote the first few items for a message."""
     quoted = [repr(str(item)) for item in items]

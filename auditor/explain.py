@@ -22,10 +22,12 @@ from auditor.models.black_box import BlackBox
 from auditor.models.inputs import inputs_of, with_fitted_levels
 from auditor.models.libraries import read_model
 from auditor.models.model import Model
+from auditor.models.odd_rows import try_odd_rows
 from auditor.models.outcomes import encode_target, settle_outcome
 from auditor.models.predictor import bind
 from auditor.results.effects import Curve
 from auditor.results.importance import PermutationImportance
+from auditor.results.model import Task
 from auditor.results.settings import Settings
 from auditor.results.shapley import ShapleyValues
 
@@ -112,16 +114,17 @@ def permutation_importance(
     groups: Any = None,
     positive: Any = None,
     offset: Any = None,
+    task: Task | None = None,
 ) -> PermutationImportance:
     """The rise in the model's loss when each feature is shuffled, with a 95% interval.
 
     `y`, `weights`, `groups` and `offset` hold one value per row of X, in the same order.
     """
-    Settings.load(repeats=repeats, seed=seed)
+    Settings.load(repeats=repeats, seed=seed, task=task)
     target = _per_row(y, len(X), "y")
     if target.isna().any():
         raise InputError(f"y is missing in {target.isna().sum()} rows. Leave those rows out.")
-    opened = _open(model, X, target=target, positive=positive, offset=offset is not None)
+    opened = _open(model, X, target=target, task=task, positive=positive, offset=offset is not None)
     sample = Sample(
         opened.X,
         y=encode_target(target, opened.model.predictor),
@@ -157,6 +160,7 @@ def _open(
     background: Any = None,
     *,
     target: pd.Series | None = None,
+    task: Task | None = None,
     positive: Any,
     offset: bool,
 ) -> _Opened:
@@ -170,8 +174,10 @@ def _open(
         donors = load_table(_frame(background, "background", list(X.columns)), inputs.like(table))
         frames = share_dtypes([*frames, inputs.select(donors, "the background")])
         background = frames[1]
+    for frame, name in zip(frames, ["X", "the background"], strict=False):
+        try_odd_rows(native, inputs, frame, name, ())
     if target is not None:
-        native, positive = settle_outcome(native, frames[0], inputs.labels, target, positive)
+        native, positive = settle_outcome(native, frames[0], inputs.labels, target, positive, task)
     predictor = bind(native, frames[0], inputs.labels, positive)
     columns = match_names(predictor.features, [str(label) for label in X.columns])
     named = {column: feature for feature, column in columns.items()}
@@ -230,7 +236,16 @@ def _curves(
             grid = given_grid(grids[label], column)
         else:
             grid = with_missing(default_grid(column, effects.weights), column)
-        curves[label] = method(effects, opened.feature_of[label], grid)
+        try:
+            curves[label] = method(effects, opened.feature_of[label], grid)
+            if not np.isfinite(curves[label].values).all():
+                raise ValueError("it returned NaN or infinity")
+        except ValueError as error:
+            if label not in grids or isinstance(error, InputError):
+                raise
+            raise InputError(
+                f"The model cannot predict on the grid of {label!r}: {error}"
+            ) from error
     return curves
 
 

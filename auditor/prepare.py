@@ -1,6 +1,7 @@
 """Bring a model and its tables together: which column is what, and what the labels mean."""
 
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -22,10 +23,11 @@ from auditor.data.table import TableSource
 from auditor.errors import InputError
 from auditor.models.inputs import Inputs, inputs_of, with_fitted_levels
 from auditor.models.libraries import read_model
+from auditor.models.model import Model
 from auditor.models.native import Native
 from auditor.models.odd_rows import try_odd_rows
 from auditor.models.outcomes import encode_target, settle_outcome
-from auditor.models.predictor import Predictor, bind
+from auditor.models.predictor import Predictor, bind, cannot_predict
 from auditor.results.settings import Settings
 
 
@@ -40,6 +42,16 @@ class Prepared:
     """With the target filled in."""
     draws: tuple[Draw, ...]
     """Which rows were left out or sampled: of `data`, then of `train` if there is one."""
+
+    def model(self, executor: Executor | None) -> Model:
+        background = None if self.train is None else self.train.X
+        model = Model.of(self.predictor, self.data.X, background, executor)
+        try:  # A model that fails on the rows as they are is bad input, not a failed step.
+            if model.shape.name == "black_box":
+                model.shape.on(self.data.X).predict()
+        except Exception as error:
+            raise cannot_predict(error) from error
+        return model
 
 
 def prepare(
@@ -107,7 +119,9 @@ def _target(native: Native, settings: Settings) -> Expected:
 def _bound(
     native: Native, inputs: Inputs, X: pd.DataFrame, labels: pd.Series, settings: Settings
 ) -> Predictor:
-    native, positive = settle_outcome(native, X, inputs.labels, labels, settings.positive)
+    native, positive = settle_outcome(
+        native, X, inputs.labels, labels, settings.positive, settings.task
+    )
     predictor = bind(native, X, inputs.labels, positive)
     limits.CLASSES.check(len(predictor.classes), "The model")
     if settings.offset is not None and predictor.scale == "probability":

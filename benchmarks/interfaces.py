@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -70,7 +71,8 @@ def clocked(work):
     return time.perf_counter() - start
 
 
-def time_interfaces(key, rows):
+def interfaces(key, rows):
+    """Log a model, and return for each interface a call that times it."""
     import mlflow
 
     _, build, shape = MODELS[key]
@@ -98,10 +100,10 @@ def time_interfaces(key, rows):
         )
 
     return [
-        seconds([AUDITOR, "watch", "--model", name, "--once"]),
-        seconds([AUDITOR, "run", f"models:/{name}/1"]),
-        clocked(lambda: auditor.audit(model, data, "y", train=train).save("out")),
-        clocked(evaluate),
+        lambda: seconds([AUDITOR, "watch", "--model", name, "--once"]),
+        lambda: seconds([AUDITOR, "run", f"models:/{name}/1"]),
+        lambda: clocked(lambda: auditor.audit(model, data, "y", train=train).save(name)),
+        lambda: clocked(evaluate),
     ]
 
 
@@ -112,6 +114,9 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         scratch_store(folder)
         for key in sys.argv[1:] or MODELS:
-            for rows in SIZES:
-                times = " | ".join(f"{value:.1f}" for value in time_interfaces(key, rows))
-                print(f"| {MODELS[key][0]} | {rows:,} | {times} |", flush=True)
+            calls = [call for rows in SIZES for call in interfaces(key, rows)]
+            # The slow model only waits, so its audits can run side by side.
+            with ThreadPoolExecutor(len(calls) if key == "slow" else 1) as pool:
+                times = [f"{value:.1f}" for value in pool.map(lambda call: call(), calls)]
+            for rows, row in zip(SIZES, (times[:4], times[4:]), strict=True):
+                print(f"| {MODELS[key][0]} | {rows:,} | {' | '.join(row)} |", flush=True)

@@ -62,6 +62,7 @@ def compare_models(
         shuffler = Shuffler(model, data.at_most(rows, rng))
         return Contender(
             estimator=model.facts().estimator,
+            with_offset=data.offset is not None,
             metrics=measure_performance(model, data, None, rng).metrics,
             loss_difference=predictions.mean(predictions.losses - own_losses),
             importance=permutation_importance(shuffler, settings.repeats, stream(seed, "shuffles")),

@@ -1,6 +1,7 @@
 """The points at which a feature's effect is worked out: always values that the column holds."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,12 @@ def given_grid(points: Iterable[Any], values: pd.Series) -> pd.Series:
     if isinstance(values.dtype, pd.CategoricalDtype):
         if len(unknown := grid[grid.notna() & ~grid.isin(values.cat.categories)]):
             raise InputError(f"{values.name!r} has no level {listing(unknown)}. Correct its grid.")
-    elif kind_of(values) == "integer" and kind_of(grid) == "numeric" and (grid % 1 != 0).any():
+    elif kind_of(values) in ("integer", "boolean") and kind_of(grid) in ("integer", "numeric"):
+        with suppress(TypeError, ValueError, OverflowError):
+            if np.array_equal(
+                as_numbers(grid.astype(values.dtype)), as_numbers(grid), equal_nan=True
+            ):
+                return grid.astype(values.dtype)
         return grid
     try:
         return grid.astype(values.dtype)

@@ -80,18 +80,21 @@ def baseline_response(model: Model, learn: Sample, sample: Sample) -> np.ndarray
         totals = np.bincount(learn.y, learn.weights, minlength=len(model.predictor.classes))
         totals = np.maximum(totals, learn.weights.min() / 2)  # a class that was never seen
         return np.tile(totals / totals.sum(), (len(sample), 1))
-    mean = np.average(learn.y, weights=learn.weights)
     if learn.offset is None:
-        return np.full((len(sample), 1), mean)
+        return np.full((len(sample), 1), np.average(learn.y, weights=learn.weights))
 
-    from scipy.optimize import brentq
+    from scipy.optimize import minimize
 
-    def excess(intercept: float) -> float:
-        response = model.response(np.array([[intercept]]), learn.offset)[:, 0]
-        return np.average(np.minimum(response, 1e300 / len(learn)), weights=learn.weights) - mean
+    def loss(intercept: np.ndarray) -> float:
+        losses = row_losses(
+            model.predictor.loss, learn.y, model.response(intercept[None], learn.offset)
+        )
+        return np.nan_to_num(np.average(losses, weights=learn.weights), nan=np.inf)
 
-    reach = np.abs(learn.y).max() + np.abs(learn.offset).max() + 50
-    return model.response(np.array([[brentq(excess, -reach, reach, maxiter=500)]]), sample.offset)
+    # The model's own margins lie where its link is defined.
+    start = np.median(model.shape.on(sample.X.iloc[:1000]).predict(), axis=0)
+    best = minimize(loss, start, method="Nelder-Mead", options={"xatol": 1e-9, "fatol": np.inf})
+    return model.response(best.x[None], sample.offset)
 
 
 def _regression(predictions: Predictions) -> dict[str, Estimate]:

@@ -10,11 +10,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from auditor.data.sample import Sample
+from auditor.errors import NotApplicable
 from auditor.methods.bins import Binned, Binning
 from auditor.methods.cheap_model import Booster, Targets, boost
 from auditor.methods.intervals import mean_estimate
 from auditor.methods.losses import row_losses
 from auditor.methods.permutation import Shuffler
+from auditor.models.links import Link
 from auditor.results.alternatives import Replacement, Rivals
 from auditor.results.performance import Performance
 from auditor.threads import map_threads
@@ -66,6 +68,9 @@ def fit_rivals(
 ) -> Rivals:
     """`units` maps each feature or cluster to leave out to the audited model's reliance on it."""
     predictor, sample = shuffler.model.predictor, shuffler.sample
+    rival_link = "logit" if predictor.classes else "log" if predictor.loss.power else "identity"
+    if sample.offset is not None and predictor.link != Link(rival_link):
+        raise NotApplicable("the rival cannot take an offset on this model's scale")
     if predictor.sign < 0:  # the offset speaks for the model's own second class
         sample, train = (
             part if part.offset is None else replace(part, offset=-part.offset)

@@ -1,5 +1,8 @@
 """Performance by the groups of a sensitive column, and the features that stand in for it."""
 
+from datetime import date, timedelta
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -55,11 +58,20 @@ def _members(display: Display) -> dict[str | None, np.ndarray]:
         bands = coarse(values, BANDS)
         for band in np.unique(bands[bands > 0]):
             ends = values[bands == band].agg(["min", "max"])
-            masks[" to ".join(dict.fromkeys(map(text_of, ends)))] = bands == band
+            masks[" to ".join(dict.fromkeys(map(_roughly, ends)))] = bands == band
     else:
         levels = in_own_order(display.common_levels[:SHOWN_LEVELS])
         masks = {str(level): values.isin([level]) for level in levels}
     return {label: np.flatnonzero(mask) for label, mask in (masks | {None: values.isna()}).items()}
+
+
+def _roughly(value: Any) -> str:
+    """The end of a band is one person's own value."""
+    if isinstance(value, date):
+        return f"{value:%Y-%m}"
+    if isinstance(value, timedelta):
+        return f"{value / timedelta(days=1):.3g} days"
+    return text_of(float(value) if value % 1 == 0 and abs(value) < 2200 else float(f"{value:.3g}"))
 
 
 def _subgroup(

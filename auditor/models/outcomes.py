@@ -13,14 +13,24 @@ from auditor.data.roles import finite_numbers
 from auditor.errors import InputError, listing
 from auditor.models.native import Native, Predict, classifier_task, second_class
 from auditor.models.predictor import Predictor, cannot_predict
+from auditor.results.model import Scale, Task
 
 PROBE_ROWS = 2_000
 
 
 def settle_outcome(
-    native: Native, X: pd.DataFrame, labels: Sequence[Any], target: pd.Series, positive: Any
+    native: Native,
+    X: pd.DataFrame,
+    labels: Sequence[Any],
+    target: pd.Series,
+    positive: Any,
+    task: Task | None = None,
 ) -> tuple[Native, Any]:
     """Give a function or a bare booster its task and classes. Returns it and its positive class."""
+    if task and native.task not in (None, task):
+        raise InputError(f"The model's task is {native.task}, not {task}. Leave out that setting.")
+    if task == "regression":
+        return replace(native, task=task), positive
     if native.task == "regression" or native.classes is not None:
         return native, positive
     probed = target.iloc[:: max(len(target) // PROBE_ROWS, 1)]
@@ -36,7 +46,12 @@ def settle_outcome(
     if values.shape[1] > 1:
         names = getattr(output, "columns", None)
         native = replace(native, classes=_classes_of_columns(values, names, seen, probed))
-    elif native.task == "binary" or len(seen) == 2:
+    elif "binary" in (native.task, task) or len(seen) == 2:
+        if not (native.task or task or positive is not None or _is_plainly_binary(seen, values)):
+            raise InputError(
+                f"The target holds just {listing(seen)}, and the model's output may be an amount "
+                'or a score for one of two classes. Set task to "regression" or "binary".'
+            )
         native = replace(native, classes=_classes_of_score(seen, target, positive))
     else:
         return replace(native, task="regression"), positive
@@ -55,6 +70,12 @@ def encode_target(target: pd.Series, predictor: Predictor) -> np.ndarray:
             f"{y.min():g}. Name the right target, or remove such rows as for training."
         )
     return y
+
+
+def _is_plainly_binary(seen: Sequence[Any], values: np.ndarray) -> bool:
+    keys = {label_key(label) for label in seen}
+    are_codes = keys <= {-1, 0, 1} or any(isinstance(key, str) for key in keys)
+    return are_codes or bool(values.min() >= 0 and values.max() <= 1)
 
 
 def _sort_key(label: Any) -> tuple[bool, Any]:
@@ -112,14 +133,18 @@ def _classes_of_columns(
     from scipy.optimize import linear_sum_assignment
 
     width = values.shape[1]
-    for classes in (names, range(width)):
-        if classes is not None and all(find_class(x, list(classes)) is not None for x in seen):
-            return list(classes)
-    if len(seen) == width:
-        codes = encode_labels(probed, seen)
-        agreement = np.eye(width)[codes].T @ (values - values.mean(axis=0)).astype(float)
-        if (linear_sum_assignment(agreement, maximize=True)[1] == np.arange(width)).all():
-            return list(seen)
+    if names is not None and all(find_class(label, list(names)) is not None for label in seen):
+        return list(names)
+    codes = encode_labels(probed, seen)
+    agreement = np.eye(len(seen))[codes].T @ (values - values.mean(axis=0)).astype(float)
+    numbers, each = [find_class(label, range(width)) for label in seen], np.arange(len(seen))
+    if None not in numbers:
+        # Labels counted from 1 look like labels counted from 0 where the last class is absent.
+        own = np.array(numbers)
+        if 0 in numbers or agreement[each, own].sum() >= agreement[each, own - 1].sum():
+            return list(range(width))
+    elif len(seen) == width and (linear_sum_assignment(agreement, maximize=True)[1] == each).all():
+        return list(seen)
     raise InputError(
         f"The model gives {width} scores per row, and does not say how they map to the values of "
         f"{probed.name!r} ({listing(seen, 4)}). Recode the target as 0 to {width - 1}, in the "
@@ -141,4 +166,5 @@ def _with_scores(native: Native, values: np.ndarray) -> Native:
 
     response: Predict | None = scores if are_probabilities else None
     task = classifier_task(len(native.classes))
-    return replace(native, margin=scores, response=response, task=task)
+    scale: Scale | None = "probability" if are_probabilities else None
+    return replace(native, margin=scores, response=response, task=task, scale=scale)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from auditor.data.labels import find_class
-from auditor.errors import InputError, listing
+from auditor.errors import InputError, StepError, listing
 from auditor.models.links import Link, find_link
 from auditor.models.native import Native, Predict
 from auditor.results.model import Loss, Scale, Task
@@ -64,10 +64,10 @@ class Predictor:
     def _call(self, predict: Predict, X: pd.DataFrame) -> np.ndarray:
         values = np.asarray(predict(self.encode(X)), dtype=float)
         if values.ndim not in (1, 2) or len(values) != len(X):
-            raise ValueError(f"it returned shape {values.shape} for {len(X)} rows")
+            raise StepError(f"the model returned shape {values.shape} for {len(X)} rows")
         if not np.isfinite(values).all():
             broken = (~np.isfinite(values.reshape(len(X), -1))).any(axis=1).sum()
-            raise ValueError(f"it returned NaN or infinity for {broken} of {len(X)} rows")
+            raise StepError(f"the model returned NaN or infinity for {broken} of {len(X)} rows")
         return values.reshape(len(X), -1)
 
 

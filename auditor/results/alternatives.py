@@ -10,6 +10,7 @@ class Contender(Result):
     """One model of a comparison. All are judged on the same rows, by the audited model's loss."""
 
     estimator: str
+    with_offset: bool
     metrics: list[Metric]
     loss_difference: Estimate
     """Its loss minus the audited model's, row by row."""

@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError
 
 from auditor.errors import InputError
 from auditor.results.base import Result
+from auditor.results.model import Task
 
 Label = bool | int | float | str
 
@@ -34,6 +35,8 @@ class Waiver(Result):
 class Settings(Result):
     target: str | None = None
     positive: Label | None = None
+    task: Task | None = None
+    """What a function or pyfunc predicts, where its output and the target leave that open."""
     weight: str | None = None
     offset: str | None = None
     group: str | None = None

@@ -139,7 +139,7 @@ def test_a_model_that_fails_on_altered_rows_keeps_the_finished_work(fault):
     def model(X):
         strange = (X.b - X.a - 1).abs() > 1e-9
         if fault == "raises" and strange.any():
-            raise KeyError("no customer 'A-1093' or 55512345 in 'b'")
+            raise KeyError("no customer A-1093 or 55512345")
         return X.a.mask(strange)
 
     audit = auditor.audit(model, data, "y")
