@@ -1,5 +1,6 @@
 """What the command shows. Users' text is never read as markup or as terminal codes."""
 
+import os
 import re
 import shlex
 from collections.abc import Callable, Iterator
@@ -26,6 +27,13 @@ SHOWN_FINDINGS = 10
 CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
+class Screen(Console):
+    def on_broken_pipe(self) -> None:
+        """A reader such as `head` has seen enough, which changes neither gate nor exit status."""
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+        self.quiet = True
+
+
 def text(words: str, style: str = "") -> Text:
     return Text(CONTROL.sub(" ", words), style)
 
@@ -33,7 +41,7 @@ def text(words: str, style: str = "") -> Text:
 def say(*parts: str | Text, stderr: bool = False) -> None:
     """One line, left to the terminal to wrap, so that links and paths stay whole."""
     line = Text.assemble(*(text(part) if isinstance(part, str) else part for part in parts))
-    Console(stderr=stderr, soft_wrap=True).print(line)
+    Screen(stderr=stderr, soft_wrap=True).print(line)
 
 
 def complain(message: str) -> None:
@@ -47,7 +55,7 @@ def badge(status: str) -> Text:
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, float], None]]:
     """Shown only on a terminal, and gone afterwards."""
-    console = Console(stderr=True)
+    console = Screen(stderr=True)
     step = TextColumn("{task.description:<24}", markup=False)
     columns = (SpinnerColumn(), step, BarColumn(), TimeElapsedColumn())
     with Progress(
@@ -95,7 +103,7 @@ def _list_findings(outcome: "Outcome") -> None:
     for step in audit.record.steps:
         if step.status == "failed":
             rows.add_row(badge("failed"), text(f"{step.name}: {step.reason}"))
-    if rest := len(audit.findings) - len(serious[:SHOWN_FINDINGS]):
-        rows.add_row(badge("other"), text(f"{rest} in the report", "dim"))
     if rows.row_count:
-        Console().print("", rows, "")
+        Screen().print("", rows, "")
+    if len(audit.findings) > len(serious[:SHOWN_FINDINGS]):
+        say(f"Findings:  {len(audit.findings)} in the report, notes included")

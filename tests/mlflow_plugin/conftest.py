@@ -29,6 +29,7 @@ def own_surroundings(tmp_path, monkeypatch):
     # A process for each report would cost more than these small audits do.
     monkeypatch.setattr(renderer, "warm_up", lambda pdf: None)
     os.environ["MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR"] = "false"
+    os.environ["UV_PYTHON_DOWNLOADS"] = "never"
     yield
     while mlflow.active_run():
         mlflow.end_run()

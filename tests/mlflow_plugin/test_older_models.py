@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import mlflow
@@ -10,7 +11,18 @@ import pytest
 from sklearn.metrics import log_loss
 
 from auditor_mlflow import audit_model
-from logged_models import SMALL, TEST, TRAIN, auditor, audits_of, new_name, tags_of, uri_of
+from logged_models import (
+    SMALL,
+    TEST,
+    TRAIN,
+    auditor,
+    audits_of,
+    log_estimator,
+    new_name,
+    register,
+    tags_of,
+    uri_of,
+)
 
 REQUIREMENTS = ["mlflow==2.22.0", "scikit-learn==1.5.2", "sqlalchemy<2.1"]
 TRAINING = """
@@ -39,7 +51,16 @@ def old(server_address, tmp_path_factory):
         pytest.skip("uv is not installed")
     folder, name = tmp_path_factory.mktemp("old"), new_name()
     packages = ",".join([*REQUIREMENTS, "pandas", "pyarrow", "setuptools<81"])
-    python = ["uv", "run", "--no-project", "--isolated", "--python", "3.11", "--with", packages]
+    python = [
+        "uv",
+        "run",
+        "--no-project",
+        "--isolated",
+        "--python",
+        sys.executable,
+        "--with",
+        packages,
+    ]
     built = subprocess.run([*python, "python", "-V"], cwd=folder, capture_output=True, text=True)
     if built.returncode:
         pytest.skip(f"uv cannot build the older environment: {built.stderr[-300:]}")
@@ -87,6 +108,13 @@ def test_an_older_sqlite_store_is_never_migrated(old, server):
         result = auditor(*arguments, "--tracking-uri", f"sqlite:///{database}")
         assert (result.exit_code, "mlflow db upgrade" in result.stderr) == (2, True)
     assert database.read_bytes() == before
+
+
+def test_requirements_that_cannot_be_met_are_named(old, server, monkeypatch):
+    monkeypatch.setenv("UV_OFFLINE", "1")
+    version = register(log=lambda: log_estimator(pip_requirements=["scikit-learn==0.0.999"]))
+    result = auditor("run", uri_of(version), "--env-manager", "uv")
+    assert (result.exit_code, "0.0.999" in result.stderr) == (2, True)
 
 
 def test_without_uv_the_message_says_how_to_get_it(old, server, monkeypatch):

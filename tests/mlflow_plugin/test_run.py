@@ -196,6 +196,15 @@ def test_as_a_process_a_dead_server_gets_one_message_without_the_password(monkey
     assert "secret" not in message
 
 
+def test_a_reader_that_leaves_early_changes_no_exit_status():
+    script = "from auditor_mlflow.terminal import say\ninput()\nsay('a')\nsay('b')"
+    pipe = subprocess.PIPE
+    with subprocess.Popen([sys.executable, "-c", script], stdin=pipe, stdout=pipe) as process:
+        process.stdout.close()
+        process.stdin.write(b"\n")
+    assert process.returncode == 0
+
+
 def test_help_imports_no_large_library():
     command = [sys.executable, "-X", "importtime", *AUDITOR[1:], "run", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import sys
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -41,9 +42,12 @@ class Worker:
             return scoring.receive(self._answers)
         except EOFError:
             self._log.seek(0)
-            words = " ".join(without_credentials(self._log.read().decode(errors="replace")).split())
+            log = without_credentials(self._log.read().decode(errors="replace"))
+            # The end of a traceback tells the cause, and so does all of uv's short message.
+            lines = log.strip().splitlines()[-1:] if "Traceback" in log else [log]
+            words = " ".join(" ".join(lines).split()[-80:]).rstrip(".")
             raise InputError(
-                f"The model's own environment failed: {words[-500:] or 'its process died'} "
+                f"The model's own environment failed: {words or 'its process died'}. "
                 "Correct the model's requirements.txt, or audit it where they are installed."
             ) from None
 
@@ -71,8 +75,10 @@ def _uv_run(saved: Saved) -> list[str]:
             "Audit it where its libraries are installed, without --env-manager."
         )
     command = [uv, "run", "--quiet", "--no-project", "--isolated"]
-    if python := saved.versions.get("python"):
-        command += ["--python", ".".join(python.split(".")[:2])]
+    # This very interpreter where it will do, since uv may not find it and would download another.
+    ours = f"{sys.version_info.major}.{sys.version_info.minor}"
+    theirs = ".".join(saved.versions.get("python", ours).split(".")[:2])
+    command += ["--python", sys.executable if theirs == ours else theirs]
     # Early versions of MLflow 2 import pkg_resources without asking for it.
     extra = ["pandas", "pyarrow", *([] if "setuptools" in saved.versions else ["setuptools<81"])]
     return [*command, "--with-requirements", "requirements.txt", "--with", ",".join(extra)]
