@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from secrets import token_hex
 from typing import Any, TypeVar
 
@@ -36,7 +36,7 @@ from auditor.methods.shapley import Drawn, draw_rows, summarise_shapley
 from auditor.methods.sizes import plan_sizes
 from auditor.methods.subgroups import describe_subgroups
 from auditor.methods.summaries import summarise
-from auditor.models.black_box import BlackBox
+from auditor.models.black_box import BlackBox, after_batch
 from auditor.models.model import Model
 from auditor.results.findings import SEVERITIES, Finding
 from auditor.results.provenance import Provenance
@@ -124,8 +124,10 @@ class Battery:
         step = Step(name=name, status="failed", reason="interrupted", seed=self.settings.seed)
         if self.record.interrupted:
             return step
+        report = partial(progress, name, STEPS.index(name) / len(STEPS))
+        listening = after_batch.set(report)
         try:
-            progress(name, STEPS.index(name) / len(STEPS))
+            report()
             rows = getattr(self, name)(stream(self.settings.seed, name))
         except NotApplicable as reason:
             return step.replace(status="not_applicable", reason=str(reason))
@@ -137,6 +139,8 @@ class Battery:
                 "The step %s failed: %r", name, error, exc_info=log.isEnabledFor(logging.DEBUG)
             )
             return step.replace(reason=_reason_for(error))
+        finally:
+            after_batch.reset(listening)
         explains = name in ("effects", "shapley", "conditional_shapley", "interactions")
         route = (self.explained_model if explains else self.model).shape.name
         return step.replace(status="done", reason=None, route=route, rows=rows)

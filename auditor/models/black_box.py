@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -15,6 +16,9 @@ from auditor.models.shape import Attribution, Rows, Shape, every_value, mix
 BATCH_CELLS = 2_000_000
 BATCH_ROWS = 50_000
 BATCHES_IN_FLIGHT = 32
+
+after_batch: ContextVar[Callable[[], None]] = ContextVar("after_batch", default=lambda: None)
+"""Lets a caller tell a slow model from one that hangs."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,11 @@ class BlackBox(Shape):
         if self.executor:
             size = min(size, max(rows // 8, 1_000))
         batches = (build(np.arange(at, min(at + size, rows))) for at in range(0, rows, size))
-        return np.concatenate(list(self._map(batches)))
+        parts = []
+        for part in self._map(batches):
+            parts.append(part)
+            after_batch.get()()
+        return np.concatenate(parts)
 
     def _map(self, batches: Iterator[pd.DataFrame]) -> Iterable[np.ndarray]:
         if self.executor is None:

@@ -221,3 +221,9 @@ def test_slow_kinds_of_model_get_smaller_defaults_but_keep_what_the_user_set(mon
     assert (first.sizes.explained_rows, first.sizes.background_rows) == (400, 100)
     assert differences(first, auditor.audit(forest, TRAIN, **dict(first.settings)).record) == []
     assert auditor.audit(lambda X: X.a, DATA, "y").record.settings.prediction_budget == 1_000_000
+
+
+def test_a_black_box_reports_progress_within_a_step():
+    steps = []
+    auditor.audit(lambda X: X.a, DATA, "y", progress=lambda step, share: steps.append(step))
+    assert steps.count("permutation") > 3 and list(dict.fromkeys(steps)) == list(STEPS)
