@@ -119,5 +119,5 @@ def _is_arbitrary_number(study: Study, name: str) -> bool:
     codes = np.unique(study.numbers[name][present], return_inverse=True)[1]
     weights, centred = study.weights[present], _centred(study)[present]
     means = np.array([np.bincount(codes, weights * output) for output in centred.T])
-    means /= np.bincount(codes, weights)
+    means = means / np.bincount(codes, weights)
     return bool(np.sum(means[:, 1:] * means[:, :-1]) < 0.3 * np.sum(means**2))

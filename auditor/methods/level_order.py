@@ -19,7 +19,7 @@ def order_by_similarity(
         width = codes.max() + 1
         cells = np.bincount((level_of * width + codes)[kept], weights[kept], levels * width)
         shares = cells.reshape(levels, width)
-        shares /= shares.sum(axis=1, keepdims=True)
+        shares = shares / shares.sum(axis=1, keepdims=True)
         profiles = shares.cumsum(axis=1) if ordered else shares
         for level, profile in enumerate(profiles):
             gaps = np.abs(profiles - profile)

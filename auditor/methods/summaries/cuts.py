@@ -48,7 +48,9 @@ def cells_of(
         if dtype is None:
             found.append(Cut(numbers[gap : gap + 2].mean(), True))
         else:
-            found.append(_narrow(tree, splits[owner], points[gap : gap + 2].astype(dtype), scale))
+            found.append(
+                _narrow(tree, splits[int(owner)], points[gap : gap + 2].astype(dtype), scale)
+            )
     cuts = sorted(set(found))
     flips = np.zeros((len(cuts) + 1, len(splits)), dtype=int)
     np.add.at(flips, (np.array([cuts.index(cut) + 1 for cut in found], dtype=int), owners), 1)
