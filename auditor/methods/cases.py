@@ -52,6 +52,7 @@ def telling_cases(
         cases.append(
             Case(
                 kind=kind,
+                row=row,
                 output=shapley.outputs[output],
                 baseline=shapley.baseline[output],
                 parts=[

@@ -103,11 +103,12 @@ def fit_rivals(
         # A rival that never learned to use the features loses nothing without them. With no
         # replacement, it would trail the audited model by about half of that model's reliance.
         keeps_up = rival.loss() - model_loss <= max(allowance, own / 4)
+        done_without = any(set(unit).isdisjoint(other.inputs.names) for other in good)
         replacements.append(
             Replacement(
                 features=list(unit),
                 rise=rise,
-                replaceable=rise.value <= allowance and keeps_up,
+                replaceable=done_without or (rise.value <= allowance and keeps_up),
                 reliance=own,
                 lowest=min(reliances),
                 highest=max(reliances),

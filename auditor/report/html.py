@@ -38,6 +38,7 @@ def render_page(record: AuditRecord) -> Page:
         return Markup('<img src="{}" alt="{}">').format(address, _plain(alt))
 
     html = View(record, html=True).render("report.html.j2", chart=chart)
+    html = re.sub(r"\s+</(p|li)>", r"</\1>", html)  # WeasyPrint may break a line for that space
     return Page(html, {address: draw(*request) for address, request in requests.items()})
 
 

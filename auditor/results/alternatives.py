@@ -31,7 +31,7 @@ class Replacement(Result):
     rise: Estimate
     """The rise in held-out loss without them, row by row."""
     replaceable: bool
-    """The rise is within the allowance, and the rival without them keeps up with the model."""
+    """A good rival lacks them; or the rise is within the allowance and that rival keeps up."""
     reliance: Number
     """The audited model's rise in loss when they are shuffled."""
     lowest: Number

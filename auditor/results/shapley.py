@@ -33,6 +33,8 @@ class Case(Result):
     """One telling row. It is never complete: at least one feature stays in `rest`."""
 
     kind: Literal["highest", "lowest", "typical", "worst error"]
+    row: int
+    """Its place among the explained rows."""
     output: str
     baseline: float
     parts: list[CaseValue]

@@ -29,7 +29,7 @@ RASTER_DPI = 130
 
 INK, MUTED, FAINT, RULE = "#1b2430", "#5b6675", "#b9c1cc", "#e3e7ed"
 ACCENT, PALE = "#1f5fa8", "#a9c6e8"
-SERIES = (ACCENT, "#8d97a5", INK, "#74a7de", "#c2761c", "#86a8a0", "#c9cfd8", "#8a5a83")
+SERIES = (ACCENT, "#8d97a5", "#c2761c", "#5f9487", "#8a5a83", INK, "#74a7de", "#c9cfd8")
 PALE_SERIES = (PALE, "#c9cfd8", "#e8c79c", "#b3d1c9", "#d5b8d1")
 LOW_TO_HIGH = ("#a7b0bd", "#5f9fe0", "#123f78")
 MISSING = "#c2761c"
@@ -106,10 +106,15 @@ class Canvas:
             outline = Path.make_compound_path_from_polys(corners)
             self._add(PathPatch(outline, facecolor=color, edgecolor="none", linewidth=0))
 
-    def legend(self, x: float, y: float, entries: Sequence[tuple[str, str, str]]) -> None:
-        """Entries are a mark ("line", "dashed", "dot", "ring", "box" or ""), colour and label."""
+    def legend(
+        self, x: float, y: float, entries: Sequence[tuple[str, str, str]], until: float = WIDTH
+    ) -> float:
+        """Entries are a mark ("line", "dashed", "dot", "ring", "box" or ""), colour and label.
+
+        The legend moves left if it would run past `until`. Returns where it starts.
+        """
         needed = sum(text_width(label) + (27 if mark else 1) for mark, _, label in entries)
-        x = max(min(x, WIDTH - needed), 0)
+        start = x = max(min(x, until - needed), 0)
         for mark, color, label in entries:
             if mark in ("line", "dashed"):
                 self.lines([x, x + 14], [y, y], color, 1.8, dashed=mark == "dashed")
@@ -120,6 +125,7 @@ class Canvas:
             label = shortened(label, WIDTH / len(entries) - 27) if needed > WIDTH else label
             self.text(x + 18 * bool(mark), y, label)
             x += text_width(label) + (27 if mark else 1)
+        return start
 
     def svg(self) -> str:
         sheet = io.StringIO()

@@ -93,14 +93,16 @@ def feature(
     key = list(zip(marks, colours, (words["pd"], words["ale"], words["ice"]), strict=True))
     title = words["curves"] if sideways else words["centred"]
     canvas.text(left, 8, shortened(title, WIDTH - left if several else width + 10), color=INK)
-    canvas.legend(left - 4, 24, key if effect.accumulated_local_effects else key[::2])
+    key, until = key if effect.accumulated_local_effects else key[::2], float(WIDTH)
     if values is not None:
         x, y = (left, band + 8) if several else (left + width + GAP, 8)
         canvas.text(x, y, words["shapley"], color=INK)
-        key = [("ring" if sideways else "line", INK, words["pd"])] * (shift is not None)
+        dots = [("ring" if sideways else "line", INK, words["pd"])] * (shift is not None)
         if partner is not None:
-            key = [("", "", shortened(words["partner"], 110) + ":"), *colour_key(partner, words)]
-        canvas.legend(x, y + 16, key)
+            dots = [("", "", shortened(words["partner"], 110) + ":"), *colour_key(partner, words)]
+        start = canvas.legend(x, y + 16, dots)
+        until = WIDTH if several else start - 10
+    canvas.legend(left - 4, 24, key, until)
     label = words["scale"] if sideways else words["axis"] + words["bent"] * bool(along.bend)
     canvas.text(
         (left + WIDTH) / 2, canvas.height - 8, shortened(label, WIDTH - left), "center", INK
