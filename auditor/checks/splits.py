@@ -19,6 +19,7 @@ from auditor.results.findings import Evidence, Finding, Severity
 
 FAR_BEYOND = 3
 """The odds that an audited row has a twin in training, over those of a training row."""
+FAR_BEYOND_CHANCE = 10
 MATERIAL = 0.01
 MANY_DUPLICATES = 0.05
 NEARLY_ALL = 0.98
@@ -39,15 +40,13 @@ class Twins:
 
     @classmethod
     def of(cls, columns: list[np.ndarray], data: Sample, train: Sample) -> "Twins":
-        codes = pd.factorize(_combined(columns))[0]
-        audited, training = codes[: len(data)], codes[len(data) :]
-        copies = np.bincount(training, minlength=codes.max() + 1)
-        shared = copies[audited] > 0
+        audited, training = np.split(_copies(columns, len(data)), [len(data)])
+        shared = audited > 0
         return cls(
             rows=int(shared.sum()),
-            distinct=len(pd.unique(audited[shared])),
+            distinct=len(pd.unique(_combined([column[: len(data)][shared] for column in columns]))),
             share=float(np.average(shared, weights=data.weights)),
-            own_share=float(np.average(copies[training] > 1, weights=train.weights)),
+            own_share=float(np.average(training > 1, weights=train.weights)),
         )
 
 
@@ -64,6 +63,10 @@ def shared_rows(context: Context, train: Sample) -> list[Finding]:
     for columns in [list(hashes.values()), *([plain] if 0 < len(plain) < len(hashes) else [])]:
         twins = Twins.of([*columns, outcome], data, train)
         if not _beyond_own_rate(twins, data, train):
+            continue
+        chance = _by_chance(context, train, columns, outcome)
+        # Training rows with fewer twins than chance gives were merged, so their rate says nothing.
+        if twins.own_share < chance / 2 and twins.share < FAR_BEYOND_CHANCE * chance:
             continue
         if twins.share >= NEARLY_ALL:
             return [_finding("evaluated_on_training_rows", "critical", twins)]
@@ -91,8 +94,29 @@ def _are_copies(
     """Coincidences would now and then differ in outcome, or survive a shuffle of each column."""
     if twins.share < NEARLY_ALL * Twins.of(columns, context.data, train).share:
         return False
+    return twins.share > FAR_BEYOND_CHANCE * _by_chance(context, train, columns, outcome)
+
+
+def _by_chance(
+    context: Context, train: Sample, columns: list[np.ndarray], outcome: np.ndarray
+) -> float:
+    """The share of audited rows that coincidence gives a twin, by the larger of two low estimates.
+
+    Shuffling misses the coincidences of related columns. Those show as training rows with the same
+    inputs and another outcome, which copying never makes.
+    """
+    data = context.data
     shuffled = map(stream(context.settings.seed, "twins").permutation, columns)
-    return Twins.of([*shuffled, outcome], context.data, train).share < twins.share / 10
+    alike, same = (_copies(keys, len(data))[: len(data)] for keys in (columns, [*columns, outcome]))
+    agree = np.sum((np.bincount(pd.factorize(outcome)[0]) / len(outcome)) ** 2)
+    contradicted = np.average(alike > same, weights=data.weights) * agree / max(1 - agree, agree)
+    return max(Twins.of([*shuffled, outcome], data, train).share, float(contradicted))
+
+
+def _copies(columns: list[np.ndarray], audited: int) -> np.ndarray:
+    """For each row, audited ones first, the number of training rows that equal it."""
+    codes = pd.factorize(_combined(columns))[0]
+    return np.bincount(codes[audited:], minlength=codes.max() + 1)[codes]
 
 
 def _finding(code: str, severity: Severity, twins: Twins) -> Finding:

@@ -116,3 +116,34 @@ def test_preprocessing_shows_which_rows_it_was_fitted_on(steps, pooled):
     assert checked.kind("preprocessing") == ("found" if pooled else "not_found")
     # With a part of the training rows, the statistics match neither.
     assert Checked(FRESH, TRAIN[:700], model).kind("preprocessing") == "stored_statistics"
+
+
+def coarse_table(rows, levels, columns, related=False):
+    rng = np.random.default_rng(0)
+    values = rng.integers(levels, size=(rows, columns))
+    if related:
+        values = np.hstack([values, values * 2, values * 3])
+    table = pd.DataFrame(values).add_prefix("x")
+    return table.assign(y=1 * (table.x0 + table.x1 + rng.logistic(size=rows) > levels - 1))
+
+
+def test_frequency_weights_are_no_shared_rows():
+    table = coarse_table(8_000, 3, 4)
+    data, train = (
+        t.value_counts().rename("w").reset_index() for t in (table[6_000:], table[:6_000])
+    )
+    assert Checked(data, train, weight="w").kind("shared_rows") == "not_found"
+
+
+@pytest.mark.parametrize("related", [False, True])
+def test_deduplicated_training_rows_are_no_shared_rows(related):
+    table = coarse_table(4_000, 5, 6, related)
+    checked = Checked(table[3_000:], table[:3_000].drop_duplicates())
+    assert checked.kind("shared_rows") == "not_found"
+
+
+def test_copies_are_still_found_in_coarse_data():
+    table = coarse_table(3_000, 5, 6)
+    assert Checked(table[:1_000], table).raised == ["evaluated_on_training_rows"]
+    table = coarse_table(4_000, 8, 7)
+    assert Checked(table[2_800:], table[:3_000].drop_duplicates()).raised == ["shared_rows"]
