@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -30,6 +31,12 @@ class Verification:
 
 def save(record: AuditRecord, folder: Path, pdf: bool) -> Saved:
     rendered = render(record, pdf)
+    if rendered.lacking_letters:
+        logging.getLogger(__name__).warning(
+            "No installed font has the letters %r, so the PDF shows boxes for them and is not "
+            "PDF/A. Install a font that has them, such as Debian's fonts-noto, and audit again.",
+            rendered.lacking_letters[:20],
+        )
     contents = {HTML: rendered.html} | ({PDF: rendered.pdf} if rendered.pdf else {})
     contents[JSON] = _sealed(record, contents)
     try:

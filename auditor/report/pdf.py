@@ -23,7 +23,8 @@ def load_weasyprint() -> Any:
     return weasyprint
 
 
-def render_pdf(page: Page) -> bytes:
+def render_pdf(page: Page) -> tuple[bytes, str]:
+    """The PDF, and the letters in it that no installed font has."""
     weasyprint = load_weasyprint()
 
     class OwnParts(weasyprint.URLFetcher):  # type: ignore[name-defined]
@@ -35,5 +36,15 @@ def render_pdf(page: Page) -> bytes:
             kind = {"Content-Type": "image/svg+xml"}
             return weasyprint.urls.URLFetcherResponse(url, page.charts[url], kind)
 
-    document = weasyprint.HTML(string=page.html, url_fetcher=OwnParts(allowed_protocols=["data"]))
-    return document.write_pdf(pdf_variant="pdf/a-2a")
+    source = weasyprint.HTML(string=page.html, url_fetcher=OwnParts(allowed_protocols=["data"]))
+    lacking: set[int] = set()
+
+    def finish(document: Any, pdf: Any) -> None:
+        lacking.update(code for font in document.fonts.values() for code in font.missing)
+        # PDF/A forbids smoothing, which WeasyPrint leaves on for pictures inside an SVG.
+        for part in pdf.objects:
+            if "Interpolate" in getattr(part, "extra", ()):
+                part.extra["Interpolate"] = "false"
+
+    content = source.write_pdf(pdf_variant="pdf/a-2a", finisher=finish)
+    return content, "".join(map(chr, sorted(lacking)))

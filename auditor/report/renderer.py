@@ -23,6 +23,7 @@ class Rendered:
     html: bytes
     pdf: bytes | None
     problems: list[str]
+    lacking_letters: str = ""
 
 
 def warm_up(pdf: bool) -> None:
@@ -52,7 +53,8 @@ def _render_here(record: "AuditRecord", pdf: bool) -> Rendered:
     page = render_page(record)
     html = page.standalone().encode()
     try:
-        return Rendered(html, render_pdf(page) if pdf else None, [])
+        content, lacking = render_pdf(page) if pdf else (None, "")
+        return Rendered(html, content, [], lacking)
     except OutputError as error:
         return Rendered(html, None, [str(error)])
 

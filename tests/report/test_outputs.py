@@ -9,7 +9,8 @@ import pytest
 
 import auditor
 from auditor.api import verify
-from auditor.report import files
+from auditor.report import files, html, renderer
+from auditor.report.pdf import render_pdf
 from auditor.report.wording import markdown_text
 from auditor.results.record import AuditRecord
 from pages import Page
@@ -57,8 +58,8 @@ def test_users_text_stays_text(awkward):
 def test_markdown_shows_text_as_it_is(text):
     from markdown_it import MarkdownIt
 
-    html = MarkdownIt().render(markdown_text(text))
-    assert {tag for tag, _ in Page(html).elements} <= {"p", "code"} and "<b>" in Page(html).text
+    shown = MarkdownIt().render(markdown_text(text))
+    assert {tag for tag, _ in Page(shown).elements} <= {"p", "code"} and "<b>" in Page(shown).text
 
 
 def test_no_output_holds_an_identifier_or_a_rare_level(awkward):
@@ -83,6 +84,10 @@ def test_the_pdf_is_tagged_pdf_a_with_outline_page_numbers_and_signatures(awkwar
     metadata = root["/Metadata"].get_data().decode()
     assert re.search(r'part(="|>)2', metadata) and re.search(r'conformance(="|>)A', metadata)
     assert root["/MarkInfo"]["/Marked"] and root["/Lang"] == "en"
+
+    parts = [awkward.pdf.get_object(number) for number in range(1, awkward.pdf.trailer["/Size"])]
+    pictures = [part for part in parts if isinstance(part, dict) and "/Interpolate" in part]
+    assert pictures and not any(picture["/Interpolate"].value for picture in pictures)
 
     def figures(node):
         node = node.get_object()
@@ -147,3 +152,16 @@ def test_a_full_disk_harms_no_earlier_report(awkward, tmp_path, monkeypatch):
 def test_a_notebook_gets_the_report_in_a_frame(awkward):
     ((tag, attributes),) = Page(awkward.audit._repr_html_()).elements
     assert tag == "iframe" and attributes["srcdoc"] == awkward.html
+
+
+def test_letters_that_no_font_has_are_reported():
+    _, lacking = render_pdf(html.Page("<p>Ab \U0010fffd</p>", {}))
+    assert lacking == "\U0010fffd"
+
+
+def test_the_second_process_renders_the_same_page(awkward, monkeypatch):
+    monkeypatch.delitem(sys.modules, "weasyprint", raising=False)
+    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    monkeypatch.setattr(renderer, "_render_here", None)
+    renderer.warm_up(pdf=False)
+    assert renderer.render(awkward.audit.record, pdf=False).html.decode() == awkward.html
