@@ -14,8 +14,10 @@ import pandas as pd
 from auditor.checks.artifacts import check_artifacts
 from auditor.checks.context import Context
 from auditor.checks.correlation import check_correlation
+from auditor.checks.entities import possible_keys
 from auditor.checks.extrapolation import check_extrapolation
 from auditor.checks.leakage import check_leakage
+from auditor.checks.study import Study
 from auditor.data.background import background_source
 from auditor.data.columns import describe_columns
 from auditor.data.display import Display
@@ -93,10 +95,6 @@ class Battery:
             more = describe_columns(train.X.iloc[:IDENTIFYING_ROWS])
             private += [name for name, column in more.items() if column.identifier]
         self.columns, self.private = describe_columns(data.X, private), private
-        self.displays = {
-            name: Display(column, data.X[name], data.weights)
-            for name, column in self.columns.items()
-        }
         created = datetime.now(UTC).replace(microsecond=0)
         self.record = AuditRecord(
             id=f"{created:%Y%m%dT%H%M%SZ}-{token_hex(3)}",
@@ -111,6 +109,13 @@ class Battery:
             provenance=provenance,
             settings=settings,
         )
+        for key in possible_keys(Study(self._context)):
+            self.private.append(key.column)
+            self.columns[key.column] = self.columns[key.column].replace(identifier=True)
+        self.displays = {
+            name: Display(column, data.X[name], data.weights)
+            for name, column in self.columns.items()
+        }
 
     def run(self, progress: Progress) -> AuditRecord:
         steps = [self._attempt(name, progress) for name in STEPS]
@@ -311,7 +316,7 @@ class Battery:
             self.data, self.source, self.eligible, sizes.explained_rows, sizes.background_rows, rng
         )
 
-    @cached_property
+    @property
     def _context(self) -> Context:
         return Context(
             model=self.model,
@@ -322,6 +327,7 @@ class Battery:
             settings=self.settings,
             shuffler=self.shuffler,
             importance=self.record.importance,
+            shapley=self.record.shapley,
         )
 
     @property

@@ -13,6 +13,7 @@ from auditor.models.model import Model
 from auditor.results.columns import Column
 from auditor.results.importance import PermutationImportance
 from auditor.results.settings import Settings
+from auditor.results.shapley import Shapley
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Context:
     shuffler: Shuffler | None
     importance: PermutationImportance | None
     """None, like `shuffler`, where that step failed."""
+    shapley: Shapley | None = None
 
     def by_importance(self) -> list[str]:
         """The features, the most important first."""
@@ -39,17 +41,30 @@ class Context:
         ]
 
     def uses(self, feature: str) -> bool:
-        """Shuffling the feature changes the loss, or that is not known."""
+        """Shuffling the feature changes the loss, it has Shapley values, or that is not known.
+
+        Shuffling shows nothing where all audited rows take one branch. Shapley values compare
+        them with the background rows.
+        """
         if self.importance is None:
             return True
         rise = self.importance.of(feature)
-        return not rise.low == rise.high == 0
+        return not rise.low == rise.high == 0 or self._moves_predictions(feature, 1e-9)
 
     def matters(self, feature: str) -> bool:
         """It has at least a twentieth of the largest importance, or that is not known."""
         if self.importance is None:
             return True
-        return self.importance.of(feature).value > self.importance.mean.max(initial=0) / 20
+        if self.importance.of(feature).value > self.importance.mean.max(initial=0) / 20:
+            return True
+        return self._moves_predictions(feature, 20**-0.5)  # a loss grows with the square
+
+    def _moves_predictions(self, feature: str, share: float) -> bool:
+        """Its Shapley values exceed this share of the largest feature's, and sampling noise."""
+        if (shapley := self.shapley) is None:
+            return False
+        largest = max(size.value for size in shapley.mean_abs)
+        return shapley.of(feature).value > max(share * largest, 3 * (shapley.typical_error or 0))
 
     def pooled(self, most: int, purpose: str) -> Sample:
         """Audited and training rows together, each split in proportion to its size."""

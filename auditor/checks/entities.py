@@ -15,6 +15,10 @@ SIGNAL = 0.02
 REMEMBERED = 0.1
 """The share of the outcome's variance that knowing the entity must add to the other columns."""
 MOST_CANDIDATES = 3
+SHORT_LIST = 31
+"""Up to this many short numbers are taken for hours, days or the codes of a category."""
+SERIAL_DIGITS = 4
+FEWEST_PEAKS = 5
 
 
 @dataclass(frozen=True)
@@ -46,9 +50,14 @@ def identifier_signals(study: Study, aside: list[str]) -> dict[str, float]:
     return signals
 
 
-def discover_entity(study: Study, aside: list[str]) -> Entity | None:
-    """A column that behaves like an entity's key: its rows share what nothing else predicts."""
-    codes = {name: pd.factorize(study.X[name])[0] for name in study.names if name not in aside}
+def possible_keys(study: Study) -> list[Entity]:
+    """Columns that look like an entity's key, and whose rows share their outcome.
+
+    This needs no model, so their values can be withheld before any step describes them.
+    """
+    if study.context.settings.group:
+        return []
+    codes = {name: pd.factorize(study.X[name])[0] for name in study.names}
     repeated = [name for name, own in codes.items() if _repeats(own)]
     signal = {name: _remembered(study, codes[name], _centred(study)) for name in repeated}
     keys = []
@@ -56,17 +65,23 @@ def discover_entity(study: Study, aside: list[str]) -> Entity | None:
         if signal[name] < REMEMBERED:
             break
         fixed = [other for other in codes if other != name and _fixes(codes[name], codes[other])]
-        if name in study.identifiers or len(fixed) >= 2 or _is_arbitrary_number(study, name):
-            keys.append((name, fixed))
+        if name in study.identifiers or len(fixed) >= 2 or _is_serial(study, name):
+            keys.append(Entity(name, signal[name], fixed))
+    return keys
+
+
+def discover_entity(study: Study, aside: list[str]) -> Entity | None:
+    """A possible key whose rows share what nothing else predicts."""
     found = []
-    for name, fixed in keys[:MOST_CANDIDATES]:
-        inputs = study.inputs.select([other for other in codes if other != name])
-        folds = draw_folds(len(study.y), study.rng, codes[name])
+    for key in [key for key in possible_keys(study) if key.column not in aside][:MOST_CANDIDATES]:
+        codes = pd.factorize(study.X[key.column])[0]
+        inputs = study.inputs.select([n for n in study.names if n not in (key.column, *aside)])
+        folds = draw_folds(len(study.y), study.rng, codes)
         expected = out_of_fold(inputs, Targets(study.outcome, SQUARED_ERROR, study.weights), folds)
         # Fixed columns let the cheap model memorise too, which can make it worse than a constant.
-        share = min(_remembered(study, codes[name], study.outcome - expected), signal[name])
+        share = min(_remembered(study, codes, study.outcome - expected), key.remembered)
         if share >= REMEMBERED:
-            found.append(Entity(name, share, fixed))
+            found.append(Entity(key.column, share, [n for n in key.fixed if n not in aside]))
     return max(found, key=lambda entity: entity.remembered, default=None)
 
 
@@ -111,13 +126,21 @@ def _fixes(key: np.ndarray, other: np.ndarray) -> bool:
     return bool(other.max() < key.max() and by_chance > 0.1 and changes <= 0.02 * by_chance)
 
 
-def _is_arbitrary_number(study: Study, name: str) -> bool:
-    """Whole numbers whose neighbours have unrelated outcomes: labels, not amounts."""
-    if study.context.columns[name].kind != "integer":
+def _is_serial(study: Study, name: str) -> bool:
+    """Numbers, bare or after one prefix, that label many things and are no amount.
+
+    Neighbouring numbers have unrelated outcomes, and the differences are not a few peaks.
+    """
+    codes, values = pd.factorize(study.X[name])
+    parts = pd.Series(values.astype(str)).str.extract(r"^(\D*?)(-?[0-9]+)(?:\.0)?$")
+    if parts[1].isna().any() or parts[0].nunique() > 1:
         return False
-    present = ~np.isnan(study.numbers[name])
-    codes = np.unique(study.numbers[name][present], return_inverse=True)[1]
-    weights, centred = study.weights[present], _centred(study)[present]
+    if len(values) <= SHORT_LIST and parts[1].str.len().min() < SERIAL_DIGITS:
+        return False
+    present = codes >= 0
+    codes, weights, centred = codes[present], study.weights[present], _centred(study)[present]
     means = np.array([np.bincount(codes, weights * output) for output in centred.T])
-    means = means / np.bincount(codes, weights)
-    return bool(np.sum(means[:, 1:] * means[:, :-1]) < 0.3 * np.sum(means**2))
+    means = (means / np.bincount(codes, weights))[:, np.argsort(parts[1].to_numpy(float))]
+    squares = np.sum(means**2, axis=0)
+    spread_out = squares.sum() ** 2 >= FEWEST_PEAKS * np.sum(squares**2)
+    return bool(spread_out and np.sum(means[:, 1:] * means[:, :-1]) < 0.3 * squares.sum())

@@ -11,7 +11,7 @@ import pandas as pd
 from auditor.checks.context import Context, joined
 from auditor.data.columns import as_numbers, describe_columns
 from auditor.data.sample import Sample, stream
-from auditor.methods.bins import binned, coarse, effective_rows, ranks
+from auditor.methods.bins import Binned, binned, coarse, effective_rows, ranks
 from auditor.methods.cheap_model import Targets, draw_folds, out_of_fold
 from auditor.methods.losses import row_losses
 from auditor.methods.predictability import explained_share
@@ -30,7 +30,6 @@ class Study:
         self.sample = self._draw()
         self.X, self.y, self.weights = self.sample.X, self.sample.y, self.sample.weights
         self.names: list[str] = list(self.X.columns)
-        self.inputs = binned(self.X)
         predictor = context.model.predictor
         self.classes, self.loss = len(predictor.classes), predictor.loss
         self.targets = Targets.of(self.sample, self.loss, self.classes)
@@ -77,6 +76,10 @@ class Study:
             rise = shuffler.rise(columns, shuffler.donors(1, self.rng))
         loss = float(shuffler.losses @ shuffler.shares)
         return {"by": "shuffle", "with": loss, "without": loss + rise.value, "behind": list(behind)}
+
+    @cached_property
+    def inputs(self) -> Binned:
+        return binned(self.X)
 
     @cached_property
     def numbers(self) -> dict[str, np.ndarray]:

@@ -107,7 +107,7 @@ class Suspects:
 
     def _entity(self) -> list[Finding]:
         context = self.study.context
-        if context.settings.group or not (entity := discover_entity(self.study, self.aside)):
+        if not (entity := discover_entity(self.study, self.aside)):
             return []
         name, share, count = entity.column, None, None
         if context.train is not None:

@@ -242,3 +242,24 @@ def test_rows_of_no_weight_cannot_hide_a_leak():
     model = LogisticRegression().fit(table.drop(columns=["y", "w"]), table.y, table.w)
     assert "target_restated:leak" in Checked(table, model=model, weight="w").raised
     assert "target_restated" not in Checked(table, model=model).codes
+
+
+@pytest.mark.parametrize(
+    "write", [lambda p: p * 1.0, lambda p: p.astype("category"), lambda p: p.map("P{}".format)]
+)
+def test_a_key_is_discovered_whatever_its_type(write):
+    table = patients(effect=2)
+    assert Checked(table.assign(patient=write(table.patient))).raised == ["shared_entities:patient"]
+
+
+def test_a_short_list_is_a_key_only_if_its_numbers_are_long():
+    table = patients(effect=2).query("patient < 30")
+    assert Checked(table).raised == []
+    serial = table.assign(patient=table.patient.map("PAT{:04}".format))
+    assert Checked(serial).raised == ["shared_entities:patient"]
+
+
+@pytest.mark.parametrize("periods", [24, 52])
+def test_a_few_peaks_in_a_calendar_are_no_entities(periods):
+    table, when = ordinary(binary=False), (CHANCE * periods).astype(int)
+    assert Checked(table.assign(when=when, y=table.y + 9 * np.isin(when, [8, 17, 20]))).raised == []
