@@ -67,7 +67,7 @@ def _entrant(
     if task == "binary" and read_model(other.model, offset is not None).classes is not None:
         positive = classes[-1]
     settings = ours.settings.replace(positive=positive, offset=offset, task=task)
-    theirs = prepare(other.model, data, None, settings, other.signature)
+    theirs = prepare(other.model, data, None, settings, other.signature, ours.predictor.features)
     found = [find_class(label, theirs.predictor.classes) for label in classes]
     same_classes = None not in found and len(found) == len(theirs.predictor.classes)
     if theirs.predictor.task != task or not same_classes:

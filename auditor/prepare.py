@@ -20,7 +20,7 @@ from auditor.data.sampling import Draw
 from auditor.data.source import Source
 from auditor.data.splits import NAMES, read_splits
 from auditor.data.table import TableSource
-from auditor.errors import InputError
+from auditor.errors import InputError, listing
 from auditor.models.inputs import Inputs, inputs_of, with_fitted_levels
 from auditor.models.libraries import read_model
 from auditor.models.model import Model
@@ -60,7 +60,9 @@ def prepare(
     train: TableSource | None,
     settings: Settings,
     signature: Sequence[Expected] | None = None,
+    order: Sequence[str] = (),
 ) -> Prepared:
+    """`order` names the inputs of the model that this one is compared with, in its order."""
     native = read_model(model, offset=settings.offset is not None)
     wanted = [c.name for c in (*(native.inputs or signature or ()), *role_columns(settings))]
     sources = [_open(data, wanted, NAMES[0])]
@@ -71,7 +73,7 @@ def prepare(
     from_train = train is not None and settings.background != "eval"
     require_roles(sources[0], NAMES[0], elsewhere if from_train else settings)
     require_mentioned(sources[0], settings)
-    inputs = inputs_of(native, sources[0].head, sources[0], settings)
+    inputs = inputs_of(native, sources[0].head, sources[0], settings, order)
     if train is not None:
         sources.append(_open(train, [*wanted, *inputs.names, str(settings.target)], NAMES[1]))
         needs = (settings if from_train else elsewhere).replace(sensitive=[])
@@ -85,8 +87,8 @@ def prepare(
     labels = labels if native.classes else one_spelling(labels)
     if labels.nunique() < 2:
         raise InputError(
-            f"The target {settings.target!r} holds only {labels.iloc[0]!s}, so there is nothing "
-            "to predict. Give rows with at least two different outcomes."
+            f"The target {settings.target!r} holds only {listing(labels[:1])}, so there is "
+            "nothing to predict. Give rows with at least two different outcomes."
         )
     frames = share_dtypes(frames)
     for X, name in zip(frames, NAMES, strict=False):

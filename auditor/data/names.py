@@ -46,8 +46,13 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> int | N
     return max(wide, key=lambda at: len(known.intersection(map(_loose, rows[at]))))
 
 
-def header_names(header: Sequence[str], wanted: Sequence[str]) -> list[str]:
+def header_names(header: Sequence[str], wanted: Sequence[str], title: str) -> list[str]:
     """Without stray spaces. Blanks get pandas' names, on which a model may have been fitted."""
+    if wanted and not count_names(header, wanted):  # a row of values, which no message may list
+        raise InputError(
+            f"{title} has no header that names {listing(dict.fromkeys(wanted))}. "
+            "Put the columns' names in a row above the values, or correct the names."
+        )
     exact = set(wanted)
     return [
         name if name in exact else name.strip() or f"Unnamed: {at}"

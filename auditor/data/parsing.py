@@ -164,8 +164,9 @@ class _Parser:
             raise self.origin.fault(
                 self.written,
                 at,
-                f"which could be {readings[0][at]:.15g} or {readings[1][at]:.15g}. Save it as CSV "
-                "with commas between values, decimal points and no thousands marks, or as Parquet",
+                f"which could be '{readings[0][at]:.15g}' or '{readings[1][at]:.15g}'. Save it as "
+                "CSV with commas between values, decimal points and no thousands marks, or as "
+                "Parquet",
             )
         return readings[spellings.DECIMAL_MARKS.index(mark)]
 
@@ -179,7 +180,7 @@ class _Parser:
                 raise self.origin.fault(
                     self.written,
                     at,
-                    f"which could be {readings[0][at]:%d %B} or {readings[1][at]:%d %B}. "
+                    f"which could be '{readings[0][at]:%d %B}' or '{readings[1][at]:%d %B}'. "
                     "Write dates with the year first, as in 2024-01-31",
                 )
             dates = readings[spellings.DATE_ORDERS.index(order)]

@@ -1,11 +1,12 @@
 """Give a table's columns their roles: target, weight, offset, group and time."""
 
+import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
 
-from auditor.data.columns import Expected, ValueType
+from auditor.data.columns import Expected, ValueType, describe_columns
 from auditor.data.names import match_names
 from auditor.data.sample import Sample
 from auditor.data.source import Source
@@ -14,6 +15,7 @@ from auditor.errors import InputError, listing
 from auditor.results.settings import Settings
 
 ROLES = ("target", "weight", "offset", "group", "time")
+IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key)$|^index$)|[a-z]I[dD]$")
 
 
 def role_columns(settings: Settings) -> list[Expected]:
@@ -33,20 +35,42 @@ def find_roles(source: Source, settings: Settings) -> dict[str, str]:
     return {name: found for name in names for found in match_names([name], source.names).values()}
 
 
+def spare_columns(source: Source, inputs: Sequence[Expected], settings: Settings) -> list[str]:
+    """Those that the model does not read and the settings do not name."""
+    read = match_names([column.name for column in inputs], source.names)
+    used = {*read.values(), *find_roles(source, settings).values()}
+    return [name for name in source.names if name not in used]
+
+
 def target_of(source: Source, inputs: Sequence[Expected] | None, settings: Settings) -> str:
     """The named target, or else the only column that has no other use."""
     if settings.target is not None:
         return settings.target
-    read = match_names([column.name for column in inputs or ()], source.names)
-    used = {*read.values(), *find_roles(source, settings).values()}
-    spare = [name for name in source.names if name not in used]
-    if inputs is not None and len(spare) == 1:
-        return spare[0]
+    if inputs is None:  # The columns go unlisted: nothing shows that they are not a row of values.
+        raise InputError(
+            "The model does not know its columns by name, so the target could be any of them. "
+            "Name it with --target."
+        )
+    spare = spare_columns(source, inputs, settings)
     if not spare:
         raise InputError(
             "The data holds the model's inputs but no outcome. Add the outcome as a column."
         )
-    raise InputError(f"The target could be any of {listing(spare)}. Name it with --target.")
+    if len(spare) > 1:
+        raise InputError(f"The target could be any of {listing(spare)}. Name it with --target.")
+    if _may_identify(source, spare[0], settings):
+        raise InputError(
+            f"Beside the model's inputs the data holds only the column {spare[0]!r}, which looks "
+            "like an identifier. Give a table that holds the outcome, and name it with --target."
+        )
+    return spare[0]
+
+
+def _may_identify(source: Source, name: str, settings: Settings) -> bool:
+    if IDENTIFIER_NAME.search(name) or match_names(settings.identifiers, [name]):
+        return True
+    head = Table(source, [Expected(name)], {name: name}).read(source.head_rows, unused=[name])
+    return describe_columns(head)[name].identifier
 
 
 def require_roles(source: Source, name: str, settings: Settings) -> None:

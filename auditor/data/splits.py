@@ -16,6 +16,7 @@ from auditor.data.sample import stream
 from auditor.data.sampling import Draw, draw_rows, row_cap
 from auditor.data.source import Source
 from auditor.data.table import Table
+from auditor.data.totals import refuse_totals
 from auditor.errors import InputError
 from auditor.results.settings import Settings
 
@@ -61,6 +62,7 @@ def read_splits(
             )
         positions = None if len(draw.positions) == source.rows else draw.positions
         rows = table.read(positions)
+        refuse_totals(table, rows, int(draw.positions[-1]))
         time = clock.column(settings.time, positions) if settings.time else None
         splits.append(Split(rows, time, draw))
         columns = expected_like(columns, rows)

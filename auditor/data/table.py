@@ -79,12 +79,6 @@ def load_table(source: TableSource, expected: Sequence[Expected]) -> pd.DataFram
     return table.read(unused=set(names) - set(wanted))
 
 
-def column_names(source: TableSource, expected: Sequence[Expected]) -> list[str]:
-    """The columns that `load_table` would give, without loading them."""
-    wanted = [column.name for column in expected]
-    return _renamed(open_source(source, wanted), wanted)
-
-
 def _renamed(source: Source, wanted: Sequence[str]) -> list[str]:
     names = {found: name for name, found in match_names(wanted, source.names).items()}
     return [names.get(name, name) for name in source.names]

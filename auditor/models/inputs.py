@@ -73,8 +73,13 @@ def with_fitted_levels(
     )
 
 
-def inputs_of(native: Native, table: pd.DataFrame, source: Any, settings: Settings) -> Inputs:
-    """`source` is what the table was loaded from, whose column labels need not be text."""
+def inputs_of(
+    native: Native, table: pd.DataFrame, source: Any, settings: Settings, order: Sequence[str] = ()
+) -> Inputs:
+    """`source` is what the table was loaded from, whose column labels need not be text.
+
+    `order` holds the audited model's inputs, if this one is its challenger.
+    """
     own = {str(label): label for label in getattr(source, "columns", ())}
     if native.inputs is not None:
         names = [column.name for column in native.inputs]
@@ -85,9 +90,25 @@ def inputs_of(native: Native, table: pd.DataFrame, source: Any, settings: Settin
         }
         labels = [own.get(name, name) for name in names]
         return Inputs(native.inputs, labels, [spaced.get(name, name) for name in names])
-    names = _by_position(native.input_count, table.columns.tolist(), settings)
+    count, stored = native.input_count, table.columns.tolist()
+    names = _like_audited(count, stored, settings, order) or _by_position(count, stored, settings)
     columns = _as_fitted(native, [Expected(name) for name in names], table)
     return Inputs(columns, [own.get(name, name) for name in names], names)
+
+
+def _like_audited(
+    count: int | None, columns: Sequence[str], settings: Settings, order: Sequence[str]
+) -> list[str]:
+    """A challenger without names reads the audited model's inputs. A function may want others."""
+    names = list(match_names(order, columns).values())
+    if count is None:
+        return names if set(names) == set(_by_position(None, columns, settings)) else []
+    if names and count != len(names):
+        raise InputError(
+            f"It does not know its columns by name, and takes {count} where the audited model "
+            f"takes {len(names)}. Fit it on a DataFrame, or log a signature that names them."
+        )
+    return names
 
 
 def _by_position(count: int | None, columns: Sequence[str], settings: Settings) -> list[str]:

@@ -9,7 +9,7 @@ import pytest
 
 from auditor.data import limits
 from auditor.data.columns import Expected
-from auditor.data.table import column_names, load_table, sha256_of
+from auditor.data.table import load_table, sha256_of
 from auditor.errors import InputError
 from auditor.prepare import prepare
 from auditor.results.settings import Settings
@@ -113,7 +113,7 @@ def test_a_space_after_each_comma_is_kept_only_if_the_model_was_fitted_on_it(sav
 def test_a_saved_index_is_a_column_only_if_it_is_asked_for(saved):
     frame = pd.DataFrame({"a": [1, 2]}, pd.Index(["x", "y"], name="customer"))
     for source in (frame, saved(frame, "t.parquet")):
-        assert column_names(source, []) == ["a"]
+        assert list(load_table(source, [])) == ["a"]
         assert load_table(source, [Expected("customer")])["customer"].tolist() == ["x", "y"]
 
 

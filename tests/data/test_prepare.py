@@ -26,7 +26,7 @@ def prepared(model=MODEL, data=TABLE, train=None, **settings):
         (TABLE.iloc[:0], "no rows in the data"),
         (TABLE.drop(columns="b"), "reads 'b', which the data lacks"),
         (TABLE.drop(columns="y"), "target column 'y' is not in the data, which has 'a', 'b'"),
-        (TABLE.assign(y=1), "holds only 1"),
+        (TABLE.assign(y=1), "holds only '1"),
         (TABLE.assign(y=np.nan), "0 of the 30 rows of the data have a value of 'y'"),
         (TABLE.assign(y=[np.inf, *range(29)]), "target 'y' must be a finite number"),
         (TABLE.assign(b="high"), "'high' in (row 1|line 2), column 'b'"),
@@ -147,3 +147,43 @@ def test_times_of_both_tables_can_be_compared(saved):
         prepared(data=data, train=TABLE.assign(t=times.tz_localize(None)), time="t")
     with pytest.raises(InputError, match="dates in one table and numbers in the other"):
         prepared(data=data, train=TABLE.assign(t=1), time="t")
+
+
+@pytest.mark.parametrize(
+    "spare",
+    [{"number": np.arange(30) + 90_000}, {"customer_id": np.arange(30) % 4}, {"caseId": 1.5}],
+)
+@pytest.mark.parametrize("name", [None, "t.csv"])
+def test_an_identifier_is_the_target_only_if_it_is_named(spare, name, saved):
+    table = TABLE.drop(columns="y").assign(**spare)
+    with pytest.raises(InputError, match=r"looks like an identifier.*--target"):
+        prepared(data=saved(table, name) if name else table, target=None)
+    assert prepared(target=None).settings.target == "y"
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.xlsx"])
+@pytest.mark.parametrize(("model", "target"), [(MODEL, "y"), (MODEL, None), (np.sum, None)])
+def test_a_file_without_a_header_is_not_quoted(model, target, name, saved):
+    table = TABLE.assign(email="ada@x.org").set_axis(["0.5", "1", "2", "bob@x.org"], axis=1)
+    with pytest.raises(InputError, match=r"no header|--target") as raised:
+        prepared(model, saved(table, name), target=target)
+    assert "x.org" not in str(raised.value)
+
+
+@pytest.mark.parametrize("name", [None, "t.csv", "t.xlsx"])
+@pytest.mark.parametrize(
+    "ending",
+    [TABLE.sum().round(2), {"a": TABLE.a.mean(), "b": 1, "y": TABLE.y.sum()}],
+    ids=["sums", "a sum beside means"],
+)
+def test_a_last_row_of_totals_is_refused(ending, name, saved):
+    table = pd.concat([TABLE, pd.DataFrame([ending])])
+    given = saved(table, name) if name else table
+    for tables in ({"data": given}, {"train": given}):
+        with pytest.raises(InputError, match=r"ends with totals: in (row|line) 3[12]"):
+            prepared(**tables)
+
+
+def test_a_last_row_that_is_large_or_a_sum_by_chance_stays():
+    table = TABLE.assign(b=[1, 1, 1, *[0] * 26, 3], y=[*TABLE.y[:-1], 1e6])
+    assert len(prepared(data=table).data) == 30

@@ -44,7 +44,7 @@ class DelimitedSource(BatchSource):
         self._padded &= any(header[1:])
         if self._padded:
             header = _unpadded(pa.array(header)).fill_null("").to_pylist()
-        self._header = header_names(header, wanted)
+        self._header = header_names(header, wanted, file.title)
         super().__init__(file.title, self._header, wanted)
         self.split_by_commas = self._delimiter == ","
         self.encoding_is_guessed = file.encoding == WINDOWS

@@ -42,7 +42,7 @@ def read(file: TableFile, wanted: Sequence[str]) -> CellSource:
         for row in sheets[name].to_python(skip_empty_area=False, preserve_errors=True)[at + 1 :]
     ]
     numbers = range(at + 2, at + 2 + len(body))
-    cells = pd.DataFrame(body, numbers, header_names(header, wanted), dtype=object)
+    cells = pd.DataFrame(body, numbers, header_names(header, wanted, file.title), dtype=object)
     source = CellSource(cells.mask(cells == ""), wanted, file.title, f"row {{}} of sheet {name!r}")
     source.keeps_integers = False
     return source
