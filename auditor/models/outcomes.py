@@ -12,6 +12,7 @@ from auditor.data.labels import encode_labels, find_class, label_key
 from auditor.data.roles import finite_numbers
 from auditor.errors import InputError, listing
 from auditor.models.native import Native, Predict, classifier_task, second_class
+from auditor.models.output_columns import are_probabilities, read_columns
 from auditor.models.predictor import Predictor, cannot_predict
 from auditor.results.model import Scale, Task
 
@@ -29,8 +30,6 @@ def settle_outcome(
     """Give a function or a bare booster its task and classes. Returns it and its positive class."""
     if task and native.task not in (None, task):
         raise InputError(f"The model's task is {native.task}, not {task}. Leave out that setting.")
-    if task == "regression":
-        return replace(native, task=task), positive
     if native.task == "regression" or native.classes is not None:
         return native, positive
     probed = target.iloc[:: max(len(target) // PROBE_ROWS, 1)]
@@ -40,12 +39,27 @@ def settle_outcome(
         values = np.asarray(output).reshape(len(probed), -1)
     except Exception as error:
         raise cannot_predict(error) from error
-    seen = sorted(target.unique(), key=_sort_key)
-    if native.task is None and values.shape[1] == 1 and _are_labels(values[:, 0], seen, target):
+    seen = [] if task == "regression" else sorted(target.unique(), key=_sort_key)
+    classes = None
+    if native.task is None:
+        table = output if isinstance(output, pd.DataFrame) else pd.DataFrame(values).infer_objects()
+        reading = read_columns(table, seen, task == "regression")
+        values, classes = table[reading.columns].to_numpy(), reading.classes
+        if reading.columns != list(table):
+            native = _with_columns(native, reading.columns)
+    if task == "regression":
+        return replace(native, task=task), positive
+    if classes:
+        native = replace(native, classes=classes)
+    elif values.shape[1] > 1:
+        native = replace(native, classes=_classes_of_columns(values, seen, probed))
+    elif native.task is None and _are_labels(values[:, 0], seen, target, task):
         return _with_hard_labels(native, seen), positive
-    if values.shape[1] > 1:
-        names = getattr(output, "columns", None)
-        native = replace(native, classes=_classes_of_columns(values, names, seen, probed))
+    elif task == "multiclass":
+        raise InputError(
+            f"The model gives one number per row, which is none of the {len(seen):,} classes of "
+            f"the target {target.name!r}. Return a score for each class, or set another task."
+        )
     elif "binary" in (native.task, task) or len(seen) == 2:
         if not (native.task or task or positive is not None or _is_plainly_binary(seen, values)):
             raise InputError(
@@ -67,7 +81,7 @@ def encode_target(target: pd.Series, predictor: Predictor) -> np.ndarray:
     if (power >= 1 and y.min() < 0) or (power >= 2 and y.min() == 0):
         raise InputError(
             f"The model's loss, {predictor.loss.name}, is not defined for the target value "
-            f"{y.min():g}. Name the right target, or remove such rows as for training."
+            f"'{y.min():g}'. Name the right target, or remove such rows as for training."
         )
     return y
 
@@ -83,12 +97,23 @@ def _sort_key(label: Any) -> tuple[bool, Any]:
     return (True, str(label)) if isinstance(key, str) else (False, key)
 
 
-def _are_labels(values: np.ndarray, seen: Sequence[Any], target: pd.Series) -> bool:
+def _are_labels(
+    values: np.ndarray, seen: Sequence[Any], target: pd.Series, task: Task | None
+) -> bool:
     if values.dtype.kind not in "iuf":
         return kind_of(pd.Series(values)) in ("categorical", "boolean")
-    few = len(seen) == 2 or (len(seen) <= 20 and kind_of(target) != "numeric")
-    whole = values.dtype.kind != "f" or len(seen) == 2
-    return few and whole and all(find_class(value, seen) is not None for value in np.unique(values))
+    codes = len(seen) <= 20 and kind_of(target) != "numeric" and values.dtype.kind != "f"
+    classes = codes or len(seen) == 2 or task == "multiclass"
+    return classes and all(find_class(value, seen) is not None for value in np.unique(values))
+
+
+def _with_columns(native: Native, columns: list[Any]) -> Native:
+    predict = native.margin
+
+    def chosen(X: Any) -> pd.DataFrame:
+        return pd.DataFrame(predict(X))[columns].infer_objects()
+
+    return replace(native, margin=chosen, response=chosen)
 
 
 def _with_hard_labels(native: Native, classes: Sequence[Any]) -> Native:
@@ -110,13 +135,15 @@ def _with_hard_labels(native: Native, classes: Sequence[Any]) -> Native:
 
 
 def _classes_of_score(seen: Sequence[Any], target: pd.Series, positive: Any) -> list[Any]:
-    """A bare score speaks for the larger of two numbers, or for the label that the user names."""
+    """A bare score speaks for 1 against 0 or -1; else for the named label, or the larger number."""
     if len(seen) != 2:
         raise InputError(
             f"The model is binary, but the target {target.name!r} holds {listing(seen)}. "
             "Name the right target, or recode it as it was for training."
         )
-    if not any(isinstance(label_key(label), str) for label in seen):
+    keys = {label_key(label) for label in seen}
+    are_numbers = not any(isinstance(key, str) for key in keys)
+    if keys in ({0, 1}, {-1, 1}) or (are_numbers and positive is None):
         return list(seen)
     if positive is None:
         raise InputError(
@@ -126,15 +153,11 @@ def _classes_of_score(seen: Sequence[Any], target: pd.Series, positive: Any) -> 
     return list(seen[::-1] if find_class(positive, seen) == 0 else seen)
 
 
-def _classes_of_columns(
-    values: np.ndarray, names: Sequence[Any] | None, seen: Sequence[Any], probed: pd.Series
-) -> list[Any]:
-    """By the columns' names or numbers; else in sorted order, if the scores bear that out."""
+def _classes_of_columns(values: np.ndarray, seen: Sequence[Any], probed: pd.Series) -> list[Any]:
+    """By the columns' numbers; else in sorted order, if the scores bear that out."""
     from scipy.optimize import linear_sum_assignment
 
     width = values.shape[1]
-    if names is not None and all(find_class(label, list(names)) is not None for label in seen):
-        return list(names)
     codes = encode_labels(probed, seen)
     agreement = np.eye(len(seen))[codes].T @ (values - values.mean(axis=0)).astype(float)
     numbers, each = [find_class(label, range(width)) for label in seen], np.arange(len(seen))
@@ -156,15 +179,13 @@ def _with_scores(native: Native, values: np.ndarray) -> Native:
     """A function's output is explained as it is, and read as probabilities if it can be."""
     assert native.classes is not None
     width, predict = values.shape[1], native.margin
-    are_probabilities = values.min() >= 0 and values.max() <= 1
-    if width > 1:
-        are_probabilities &= np.allclose(values.sum(axis=1), 1, atol=1e-3)
+    probabilities = are_probabilities(values)
 
     def scores(X: Any) -> np.ndarray:
         output = np.asarray(predict(X), dtype=float)
-        return np.diff(output) if width == 2 and not are_probabilities else second_class(output)
+        return np.diff(output) if width == 2 and not probabilities else second_class(output)
 
-    response: Predict | None = scores if are_probabilities else None
+    response: Predict | None = scores if probabilities else None
     task = classifier_task(len(native.classes))
-    scale: Scale | None = "probability" if are_probabilities else None
+    scale: Scale | None = "probability" if probabilities else None
     return replace(native, margin=scores, response=response, task=task, scale=scale)

@@ -115,3 +115,86 @@ def test_the_bands_of_a_sensitive_column_give_no_one_away():
     ).record
     dates, pay = (result.groups[0].label.split(" to ") for result in record.subgroups)
     assert dates[0] == f"{born.min():%Y-%m}" and pay[0] == f"{round(data.pay.min(), -2)}"
+
+
+BAD = (RNG.random(400) < expit(2 * X.a)).astype(int)
+WORDS = BAD.map({1: "bad", 0: "good"})
+
+
+def loss_of(output, y, **options):
+    """`output` makes the model's columns from the probability of 1, which is "bad"."""
+
+    def model(frame):
+        columns = output(expit(2 * frame.a))
+        return pd.DataFrame(columns) if isinstance(columns, dict) else columns
+
+    return auditor.permutation_importance(model, X, y, **options).base_loss
+
+
+@pytest.mark.parametrize(
+    ("output", "y"),
+    [
+        (lambda p: {"probability": p, "raw_score": np.log(p / (1 - p))}, BAD),
+        (lambda p: {"probability": p, "score": 600 - 20 * p}, BAD),
+        (lambda p: {"pd": p, "threshold": 0.5}, BAD),
+        (lambda p: {"prob_1": p, "prob_0": 1 - p}, BAD),
+        (lambda p: {"p1": p, "p0": 1 - p, "shap_0": p, "shap_1": p}, BAD),
+        (lambda p: {"p_1": p, "p_-1": 1 - p}, 2 * BAD - 1),
+        (lambda p: {"prob_0": 1 - p}, BAD),
+        (lambda p: {"prob_0": p, "prob_1": 1 - p}, WORDS),
+        (lambda p: {"Good_prob": 1 - p, "Bad_prob": p, "cutoff": 0.3}, WORDS),
+        (lambda p: {"good": 1 - p, "bad": p, "cutoff": 0.3}, WORDS),
+        (lambda p: {"label": np.where(p > 0.3, "bad", "good"), "risk": p}, WORDS),
+        (lambda p: {"label": 1.0 * (p > 0.3), "safety": 1 - p}, BAD),
+        (lambda p: np.c_[1 - p, p], BAD),
+    ],
+)
+def test_output_columns_are_read_by_their_names(output, y):
+    assert loss_of(output, y) == pytest.approx(log_loss(BAD, expit(2 * X.a)))
+
+
+@pytest.mark.parametrize(
+    ("output", "y", "names"),
+    [
+        (lambda p: {"risk": p, "score": 600 - 20 * p}, BAD, "'risk', 'score'"),
+        (lambda p: {"prob_bad": p, "prob_good": 1 - p}, BAD, "'prob_bad', 'prob_good'"),
+        (lambda p: {"a_0": p, "a_1": 1 - p, "b_0": p**2, "b_1": 1 - p**2}, BAD, "'a_0', 'a_1'"),
+        (lambda p: {"label": (3 * p).astype(int), "sure": p}, BAD + (X.b > 0), "'label', 'sure'"),
+        (lambda p: {"mean": p, "spread": p / 2}, X.b, "'mean', 'spread'"),
+        (lambda p: np.c_[p, 600 - 20 * p], BAD, "'0', '1'"),
+    ],
+)
+def test_output_columns_that_stay_ambiguous_are_refused_by_name(output, y, names):
+    with pytest.raises(auditor.InputError, match=names):
+        loss_of(output, y)
+
+
+@pytest.mark.parametrize("task", [None, "regression"])
+def test_a_prediction_is_taken_from_among_its_bounds(task):
+    loss = loss_of(lambda p: {"low": p - 1, "prediction": p, "high": p + 1}, X.b, task=task)
+    assert loss == pytest.approx(np.mean((X.b - expit(2 * X.a)) ** 2))
+
+
+@pytest.mark.parametrize(
+    ("y", "positive"), [(2 - BAD, "1"), (1 + BAD, 2), (1 + BAD, None), (BAD, 0), (2 * BAD - 1, -1)]
+)
+def test_a_bare_score_speaks_for_the_named_class_unless_the_labels_are_codes(y, positive):
+    loss = loss_of(lambda p: p, y, positive=positive)
+    assert loss == pytest.approx(log_loss(BAD, expit(2 * X.a)))
+
+
+def test_one_number_is_no_answer_to_three_classes():
+    with pytest.raises(auditor.InputError, match="a score for each class"):
+        loss_of(lambda p: p, BAD + (X.b > 0), task="multiclass")
+
+
+def test_a_challenger_without_names_reads_the_audited_models_inputs_in_their_order():
+    named, bare = (LogisticRegression().fit(table, BAD) for table in (X, X.to_numpy()))
+    data, others = X[["b", "a"]].assign(y=BAD), [bare, lambda f: bare.predict_proba(f.to_numpy())]
+    contenders = auditor.audit(
+        named, data, "y", compare=others, **SMALL
+    ).record.comparison.contenders
+    assert [c.loss_difference.value for c in contenders[1:]] == pytest.approx([0, 0])
+    wider = LogisticRegression().fit(X.assign(c=X.a**2).to_numpy(), BAD)
+    with pytest.raises(auditor.InputError, match="takes 3 where the audited model takes 2"):
+        auditor.audit(named, data.assign(c=X.a**2), "y", compare=wider)

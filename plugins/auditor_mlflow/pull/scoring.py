@@ -10,7 +10,6 @@ import importlib
 import inspect
 import json
 import os
-import re
 import sys
 from typing import IO, Any
 
@@ -28,7 +27,7 @@ NUMBER_TYPES = {"double": "float64", "float": "float32", "long": "int64", "integ
 
 
 class PyfuncScores:
-    """A pyfunc model as a function from a frame to its scores, or to labels if it has no scores."""
+    """A pyfunc model as a function from a frame to its output, or to its `predict_proba`."""
 
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -38,7 +37,7 @@ class PyfuncScores:
     def __call__(self, frame: pd.DataFrame) -> pd.DataFrame:
         frame = _as_signed(frame, self.schema)
         if not self.use_proba:
-            output = _scores_among(_as_table(self.model.predict(frame)))
+            output = _as_table(self.model.predict(frame))
             if self.use_proba is None:
                 self.use_proba = not _has_fractions(output) and self._own_proba() is not None
             if not self.use_proba:
@@ -142,23 +141,6 @@ def _as_table(output: Any) -> pd.DataFrame:
 
 def _has_fractions(table: pd.DataFrame) -> bool:
     return bool((table.select_dtypes("floating") % 1 != 0).any(axis=None))
-
-
-def _scores_among(table: pd.DataFrame) -> pd.DataFrame:
-    """Of a label beside its scores, the scores."""
-    named = [name for name in table if re.search("prob|score", str(name), re.IGNORECASE)]
-    scores = table[named or list(table)].select_dtypes("floating")
-    if scores.shape[1] in (0, table.shape[1]):
-        return table
-    labels = table.drop(columns=scores.columns)
-    if scores.shape[1] == labels.shape[1] == 1:
-        spans = scores.iloc[:, 0].groupby(labels.iloc[:, 0]).agg(["min", "max"])
-        if len(spans) == 2 and spans["min"].max() < spans["max"].min():
-            raise ValueError(
-                f"its output {scores.columns[0]!r} does not decide its output "
-                f"{labels.columns[0]!r}, so it is not the score of one class"
-            )
-    return scores
 
 
 def send(stream: IO[bytes], note: dict[str, Any], table: pd.DataFrame | None = None) -> None:
