@@ -5,7 +5,7 @@ from typing import Literal
 
 from auditor.battery import Progress
 from auditor.errors import InputError
-from auditor_mlflow.messages import cause_of
+from auditor_mlflow.messages import cause_of, without_values
 from auditor_mlflow.publish import STATUS
 from auditor_mlflow.pull.discovery import NoData
 from auditor_mlflow.pull.locate import locate
@@ -20,6 +20,13 @@ class Attempt:
     """Where to read the report, or else why there is none."""
     status: str = "incomplete"
     """The audit's own, if it got as far as having one."""
+    discreet_note: str | None = None
+    """Set where the note may quote values from the data."""
+
+    @property
+    def reason(self) -> str:
+        """For a tag."""
+        return self.discreet_note or self.note
 
 
 def attempt(request: Request, progress: Progress | None = None, renew: bool = True) -> Attempt:
@@ -35,11 +42,12 @@ def attempt(request: Request, progress: Progress | None = None, renew: bool = Tr
     except NoData as error:
         return Attempt("no data", str(error))
     except (StoreUnreachable, OSError) as error:
-        return Attempt("try again", str(error))
+        return Attempt("try again", str(error), discreet_note=without_values(error))
     except InputError as error:
-        return Attempt("failed", str(error))
+        return Attempt("failed", str(error), discreet_note=without_values(error))
     except (Exception, SystemExit) as error:
-        return Attempt("failed", f"The audit ended with {type(error).__name__}: {cause_of(error)}.")
+        ended = f"The audit ended with {type(error).__name__}"
+        return Attempt("failed", f"{ended}: {cause_of(error)}.", discreet_note=f"{ended}.")
     assert outcome.published
     return Attempt("published", " ".join([outcome.published.link, *outcome.problems]), audit.status)
 

@@ -69,7 +69,7 @@ def _audit_run(run_id: str, template: Request, timeout: float) -> None:
         else:
             logger.warning("The model %r was not audited. %s", model.name, result.note)
             with suppress(Exception):  # the store may be what failed
-                mark_incomplete(locate(model.uri, store), store, result.note, result.status)
+                mark_incomplete(locate(model.uri, store), store, result.reason, result.status)
 
 
 def _attempt_in_new_process(request: Request, timeout: float) -> Attempt:

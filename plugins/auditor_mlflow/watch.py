@@ -160,7 +160,7 @@ class Watch:
             if attempt.ending == "no data" and _is_training(model, version):
                 self._report(version, "waiting", "Its run is still going, and has no data yet.")
                 return
-            mark_incomplete(model, store, attempt.note, attempt.status)
+            mark_incomplete(model, store, attempt.reason, attempt.status)
         except Exception as error:
             self.untagged[uri] = attempt
             terminal.say(f"{uri} could not be tagged: {cause_of(error)}.", stderr=True)

@@ -9,12 +9,12 @@ import pytest
 from auditor import InputError
 from auditor.data.table import load_table
 from auditor.results.settings import Settings
-from auditor_mlflow import log_data
+from auditor_mlflow import audit_model, log_data
 from auditor_mlflow.pull.discovery import Discovery
 from auditor_mlflow.pull.loading import Loaded
 from auditor_mlflow.pull.locate import Located
 from auditor_mlflow.store import Store
-from logged_models import INPUTS, TEST, TRAIN, fitted, loans
+from logged_models import INPUTS, SMALL, TEST, TRAIN, fitted, loans, register, uri_of
 
 pytestmark = pytest.mark.usefixtures("sqlite")
 
@@ -138,7 +138,7 @@ def test_test_rows_come_before_validation_rows():
 
 def test_a_table_from_log_table_is_read_with_its_text_as_text():
     mlflow.log_table(TEST.assign(code="007"), "eval.json")
-    assert set(discover(target="outcome")[0].rows.code) == {"007"}
+    assert set(load_table(discover(target="outcome")[0].rows, ()).code) == {"007"}
 
 
 def test_predictions_input_examples_and_descriptions_are_no_data_and_the_message_says_so():
@@ -165,3 +165,33 @@ def test_log_data_refuses_what_it_cannot_keep(arguments, cause):
     with pytest.raises(InputError, match=cause):
         log_data(*arguments)
     assert mlflow.active_run() is None
+
+
+def test_no_setting_makes_the_training_rows_vanish():
+    uri = uri_of(register(data=None, train=TRAIN))
+    data, options = TRAIN.assign(extra=[1, 2] * 100), {"log": False, **SMALL}
+    assert audit_model(uri, data, sensitive=["extra"], **options).status == "critical"
+    for role in ("group", "weight", "time"):
+        with pytest.raises(InputError, match=f"{role} column 'extra' is not in the training data"):
+            audit_model(uri, data, **{role: "extra"}, **options)
+
+
+def test_an_outcome_that_is_named_like_a_score_does_not_hide_the_training_rows():
+    data, train = (rows.rename(columns={"outcome": "credit_score"}) for rows in (TEST, TRAIN))
+    log_file(train, "train.csv")
+    assert_holds(discover(data)[1], train)
+
+
+@pytest.mark.parametrize(
+    "paths",
+    [
+        ("training_outputs/test.csv", "eval/train.csv"),
+        ("train_test_split/test.csv", "train_test_split/train.csv"),
+        ("training/holdout/rows.csv", "training/rows.csv"),
+    ],
+)
+def test_a_files_name_decides_before_its_folders(paths):
+    for rows, path in zip((TEST, TRAIN), paths, strict=True):
+        log_file(rows, path)
+    for table, rows in zip(discover(), (TEST, TRAIN), strict=True):
+        assert_holds(table, rows)

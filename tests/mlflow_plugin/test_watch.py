@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from auditor_mlflow import log_data, watch
-from auditor_mlflow.attempt import Attempt
+from auditor_mlflow.attempt import Attempt, attempt
 from auditor_mlflow.store import Store
 from logged_models import (
     AUDITOR,
@@ -27,6 +27,7 @@ from logged_models import (
     refreshed,
     register,
     running,
+    tags_of,
     until,
 )
 
@@ -85,6 +86,23 @@ def test_broken_versions_are_tagged_with_the_reason_and_do_not_stop_the_rest(sma
     assert "Versions: 1 incomplete." in result.stdout
     assert "hung" in refreshed(hanging).tags["auditor.reason"]
     assert len(audits_of(good.run_id)) == 1
+
+
+def test_a_reason_holds_no_value_from_the_data(monkeypatch):
+    def quoting(X):
+        raise ValueError("no such customer: ada@x.org")
+
+    name, emails = new_name(), "ada@x.org"
+    versions = {
+        "column 'debt', which should be a number": register(name, data=TEST.assign(debt=emails)),
+        "target 'outcome' holds only": register(name, data=TEST.assign(outcome=emails)),
+        "cannot predict on this table (ValueError)": register(name, lambda: log_function(quoting)),
+    }
+    monkeypatch.setattr(watch, "attempt_apart", lambda request, _: attempt(request))
+    assert "ada@x.org" in auditor("watch", "--model", name, "--once", "--jobs", 1).stdout
+    for cause, version in versions.items():
+        for tags in (refreshed(version).tags, tags_of(version.run_id)):
+            assert cause in tags["auditor.reason"] and "ada" not in tags["auditor.reason"]
 
 
 def test_a_version_waits_for_the_data_of_a_run_that_is_still_going(small):

@@ -18,12 +18,16 @@ from mlflow.entities import Dataset, Run
 from mlflow.utils.mlflow_tags import MLFLOW_DATASET_CONTEXT
 
 from auditor.data.columns import Expected
-from auditor.data.roles import role_columns
-from auditor.data.table import TableSource, column_names, load_table, sha256_of
+from auditor.data.formats import open_source
+from auditor.data.names import match_names
+from auditor.data.roles import role_columns, spare_columns
+from auditor.data.source import Source
+from auditor.data.table import TableSource, load_table, sha256_of
 from auditor.errors import InputError, listing
 from auditor.models.libraries import read_model
 from auditor.results.provenance import DataSource
 from auditor.results.settings import Settings
+from auditor_mlflow.messages import without_values
 from auditor_mlflow.pull.loading import Loaded
 from auditor_mlflow.pull.locate import Located
 from auditor_mlflow.pull.tables import Table, fetch_table
@@ -43,11 +47,13 @@ class NoData(InputError):
 
 
 def split_of(label: str) -> Split | None:
-    """What a context or a file's name says of its rows."""
-    words = _words(label)
-    if words & TRAINING:
-        return "train"
-    return "eval" if words & (HELD_OUT | VALIDATION) else None
+    """What a context or a path says of its rows: the file's name, else the nearest folder's."""
+    for words in map(_words, reversed(label.split("/"))):
+        if words & TRAINING:
+            return "train"
+        if words & (HELD_OUT | VALIDATION):
+            return "eval"
+    return None
 
 
 def embedded_frame(loaded: Loaded) -> Table | None:
@@ -69,12 +75,13 @@ class Discovery:
     store: Store
     folder: Path
     passed_over: list[str] = field(default_factory=list)
+    held_out: Table | None = None
 
     def tables(
         self, data: TableSource | None, train: TableSource | None
     ) -> tuple[Table | None, Table | None]:
         """The held-out rows and the training rows: those given, else those found."""
-        held_out = self._find("eval") if data is None else self._fetch(data)
+        held_out = self.held_out = self._find("eval") if data is None else self._fetch(data)
         if held_out and held_out.target and not self.settings.target:
             self.settings = self.settings.replace(target=held_out.target)
         training = self._find("train") if train is None else self._fetch(train)
@@ -136,7 +143,7 @@ class Discovery:
             except StoreUnreachable:
                 raise
             except InputError as error:
-                cause = str(error).split(". ")[0].rstrip(".")
+                cause = without_values(error).split(". ")[0].rstrip(".")
                 self.passed_over.append(f"The dataset {dataset.name!r} was passed over: {cause}.")
                 continue
             if self._fits(table, f"The dataset {dataset.name!r}"):
@@ -194,21 +201,36 @@ class Discovery:
         return fetch_table(given, self.store, Path(tempfile.mkdtemp(dir=self.folder)))
 
     def _fits(self, table: Table, name: str) -> bool:
-        """Whether the table has the model's inputs, the named columns and an outcome."""
-        wanted = [*self._inputs, *role_columns(self.settings)]
+        """Whether the table has the model's inputs and an outcome.
+
+        The other columns that the settings name do not count. The audit refuses a table that lacks
+        one that it needs, whereas passing over training rows would hide their overlap.
+        """
+        needed = [*(column.name for column in self._inputs), *filter(None, [self.settings.target])]
         try:
-            columns = set(column_names(table.rows, wanted))
+            source = self._open(table)
+            found = match_names(needed, source.names)
+            spare = spare_columns(source, self._inputs, self.settings)
         except InputError as error:
-            self.passed_over.append(f"{name} was passed over: {error}")
+            self.passed_over.append(f"{name} was passed over: {without_values(error)}")
             return False
-        spare = columns - {column.name for column in wanted}
-        if absent := [column.name for column in wanted if column.name not in columns]:
+        if absent := [column for column in needed if column not in found]:
             self.passed_over.append(f"{name} lacks {listing(absent, 3)}.")
-        elif not self.settings.target and not table.target and all(map(MODEL_OUTPUT.search, spare)):
+        elif not (self.settings.target or table.target or self._may_hold_outcome(spare)):
             self.passed_over.append(f"{name} seems to hold no outcome.")
         else:
             return True
         return False
+
+    def _may_hold_outcome(self, spare: Sequence[str]) -> bool:
+        """A name such as `credit_score` is the outcome's if the held-out rows have it too."""
+        if not all(map(MODEL_OUTPUT.search, spare)):
+            return True
+        return bool(spare and self.held_out and match_names(spare, self._open(self.held_out).names))
+
+    def _open(self, table: Table) -> Source:
+        wanted = [*self._inputs, *role_columns(self.settings)]
+        return open_source(table.rows, [column.name for column in wanted])
 
     def _nothing_found(self) -> NoData:
         looked = "The model has no run to look in."

@@ -1,11 +1,9 @@
 """A table to audit on, and how to fetch one by its path or URI."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlparse
 
-import pandas as pd
 from mlflow.data.http_dataset_source import HTTPDatasetSource
 from mlflow.utils.file_utils import local_file_uri_to_path
 
@@ -41,20 +39,4 @@ def fetch_table(given: TableSource, store: Store, folder: Path, found_by: str = 
             else:
                 file = store.download(location, folder)
     source = DataSource(location=without_credentials(location), found_by=found_by)
-    return Table(_logged_table(file) if is_logged_table(file) else file, source)
-
-
-def is_logged_table(file: Path) -> bool:
-    """Whether this is the JSON that `mlflow.log_table` writes."""
-    if file.suffix != ".json" or not file.is_file():
-        return False
-    with file.open("rb") as stream:
-        return stream.read(12) == b'{"columns":['
-
-
-def _logged_table(file: Path) -> pd.DataFrame:
-    try:
-        table = json.loads(file.read_bytes())  # MLflow's own reader would turn "007" into 7
-        return pd.DataFrame(table["data"], columns=table["columns"])
-    except (ValueError, KeyError) as error:
-        raise InputError(f"Cannot read {file.name}: {error}. Give it as Parquet.") from error
+    return Table(file, source)
