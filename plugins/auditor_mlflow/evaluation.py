@@ -12,7 +12,10 @@ from mlflow.data.evaluation_dataset import EvaluationDataset
 from mlflow.models.evaluation import EvaluationArtifact, EvaluationResult
 from mlflow.pyfunc import _ServedPyFuncModel
 
+from auditor.data.labels import one_spelling
 from auditor.errors import InputError
+from auditor.models.libraries import read_model
+from auditor.models.native import classifier_task
 from auditor.report.files import HTML, JSON, PDF
 from auditor.results.provenance import DataSource, EnvManager, ModelSource
 from auditor.results.settings import Settings
@@ -53,6 +56,7 @@ def evaluate(
     dataset: EvaluationDataset,
     run_id: str,
     evaluator_config: dict[str, Any],
+    model_type: str,
     model_id: str | None = None,
     **_: Any,
 ) -> EvaluationResult:
@@ -66,6 +70,7 @@ def evaluate(
             loaded = load(pulled.saved, "uv", cleanup)
         else:
             loaded = _as_loaded(model, pulled)
+        request = _with_task(request, model_type, loaded, rows)
         source = pulled.source if pulled else ModelSource(name=_name_of(model))
         data, train = Table(rows, DataSource(found_by="given to mlflow.models.evaluate")), None
         if request.train is not None:
@@ -75,7 +80,8 @@ def evaluate(
         )
 
     # The audit goes to the active run alone: it speaks of these rows, not of a registered version.
-    home = Located("", "", source.model_id or source.name, store.client.get_run(run_id))
+    name = pulled.located.name if pulled else source.name
+    home = Located("", "", name, store.client.get_run(run_id), stands_for=source.model_id)
     with marking_failure(home, store):
         # Where it knows the model's id, MLflow logs the returned metrics itself.
         outcome = deliver(audit, home, request, log_metrics=model_id is None)
@@ -113,6 +119,22 @@ def _read_arguments(
         given = {name: value for name, value in given.items() if name in Settings.model_fields}
     request = Request("", Store.at(), Settings.load(config, **given), **options)
     return rows, replace(request, env_manager=env_manager)
+
+
+def _with_task(request: Request, model_type: str, loaded: Loaded, rows: pd.DataFrame) -> Request:
+    """`model_type` gives a function its task, and must agree with an estimator's own."""
+    settings, regressor = request.settings, model_type == "regressor"
+    known = read_model(loaded.model).task or settings.task
+    if known and (known == "regression") != regressor:
+        raise InputError(
+            f"The model's task is {known}, but model_type is {model_type!r}. "
+            f"Pass model_type={'classifier' if regressor else 'regressor'!r}."
+        )
+    if known:
+        return request
+    labels = one_spelling(rows[settings.target].dropna())
+    task = "regression" if regressor else classifier_task(labels.nunique())
+    return replace(request, settings=settings.replace(task=task))
 
 
 def _env_manager_of(model: Any) -> EnvManager:

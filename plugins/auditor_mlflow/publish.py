@@ -1,11 +1,12 @@
 """Put an audit where MLflow shows it: files, metrics, a link, and last of all the status."""
 
 import hashlib
+import io
 import os
 import re
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -118,7 +119,8 @@ def _run_for(model: Located, store: Store) -> Run:
         experiment_id = known.experiment_id if known else client.create_experiment(name)
     tags = {"auditor.model": without_credentials(model.uri)}
     run = client.create_run(experiment_id, run_name=f"audit of {model.name}"[:250], tags=tags)
-    client.set_terminated(run.info.run_id)
+    with redirect_stdout(io.StringIO()):  # MLflow prints the run's address, password and all
+        client.set_terminated(run.info.run_id)
     return run
 
 
@@ -152,7 +154,7 @@ def _write_status(
     client = store.client
     notes = {key: without_credentials(text)[:2_000] for key, text in notes.items()}
     if run:
-        own = f"{STATUS}.{model.model_id or _short_hash(model.name)}"
+        own = f"{STATUS}.{model.model_id or model.stands_for or _short_hash(model.name)}"
         tags = [RunTag(key, text) for key, text in {**notes, own: status}.items() if text]
         client.log_batch(run.info.run_id, tags=tags, synchronous=True)
         _settle_run_status(run.info.run_id, store)

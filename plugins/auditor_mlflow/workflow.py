@@ -141,7 +141,8 @@ def pull_and_audit(request: Request, progress: Progress | None = None) -> tuple[
         located = locate(request.model, store)
         pulled = pull_model(located, store, request.env_manager, cleanup, find_run=not offline)
         loaded = load(pulled.saved, request.env_manager, cleanup)
-        search = Discovery(pulled.located, loaded, request.settings, store, scratch_folder(cleanup))
+        logged = pulled.located.copied_from or pulled.located
+        search = Discovery(logged, loaded, request.settings, store, scratch_folder(cleanup))
         data, train = search.tables(request.data, request.train)
         challengers = pull_challengers(request, cleanup)
         audit = audit_loaded(loaded, pulled.source, data, train, request, challengers, progress)

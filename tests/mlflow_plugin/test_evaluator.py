@@ -10,6 +10,7 @@ from mlflow.models.evaluation.validation import ModelValidationFailedException
 from sklearn.metrics import log_loss
 
 from auditor import InputError
+from auditor_mlflow import audit_model
 from auditor_mlflow.evaluator import Auditor
 from logged_models import INPUTS, SMALL, TEST, TRAIN, audits_of, fitted, register, tags_of, uri_of
 
@@ -17,12 +18,12 @@ pytestmark = pytest.mark.usefixtures("server")
 NO_CRITICAL = {"auditor.findings.critical": MetricThreshold(0, greater_is_better=False)}
 
 
-def evaluate(model, **config):
+def evaluate(model, model_type="classifier", data=TEST, **config):
     return mlflow.models.evaluate(
         model,
-        TEST,
+        data,
         targets="outcome",
-        model_type="classifier",
+        model_type=model_type,
         evaluators="auditor",
         evaluator_config={**SMALL, "pdf": False, **config},
     )
@@ -108,3 +109,21 @@ def test_being_installed_adds_two_small_modules_to_an_evaluation():
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout.split() == ["auditor_mlflow", "auditor_mlflow.evaluator"]
+
+
+def test_a_later_audit_of_the_same_model_replaces_the_evaluators_status():
+    version = register()
+    with mlflow.start_run(version.run_id):
+        evaluate(version.source, train=TEST)
+    assert tags_of(version.run_id)["auditor.status"] == "critical"
+    status = audit_model(uri_of(version), pdf=False, **SMALL).status
+    assert tags_of(version.run_id)["auditor.status"] == status != "critical"
+
+
+def test_model_type_gives_a_function_its_task_and_must_agree_with_an_estimator():
+    data = TEST.assign(outcome=1 * (TEST.outcome == "bad"))
+    metrics = evaluate(lambda X: 1 / (1 + np.exp(-X.debt)), "regressor", data).metrics
+    expected = np.mean((data.outcome - 1 / (1 + np.exp(-data.debt))) ** 2)
+    assert metrics["auditor.squared_error"] == pytest.approx(expected)
+    with pytest.raises(InputError, match="task is binary, but model_type is 'regressor'"):
+        evaluate(register(data=None).source, "regressor")

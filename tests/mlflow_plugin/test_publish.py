@@ -1,5 +1,6 @@
 import errno
 import os
+import pickle
 import shutil
 import sys
 from dataclasses import replace
@@ -187,3 +188,25 @@ def test_model_data_and_report_can_live_in_s3(server, monkeypatch, tmp_path):
     provenance = audit.record.provenance
     assert (provenance.data.rows, provenance.train.rows) == (50, 200)
     assert f"runs/{logged.run_id}/artifacts/audit/{audit.record.id}/report.html" in keys
+
+
+def test_a_new_run_prints_no_password(server, publish_as, capsys, monkeypatch):
+    monkeypatch.delenv("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", raising=False)
+    mlflow.set_tracking_uri(server.replace("://", "://ada:secret@"))
+    assert publish_as("clear", ".").run.info.run_name.startswith("audit of")
+    assert "secret" not in "".join(capsys.readouterr())
+
+
+def test_a_folder_speaks_for_the_logged_model_only_while_its_files_are_the_same(sqlite):
+    version = register()
+    folder = mlflow.artifacts.download_artifacts(uri_of(version), dst_path="model")
+    file = Path(folder, "model.pkl")
+    original = file.read_bytes()
+    file.write_bytes(pickle.dumps(fitted(C=0.01)))
+    source = audit_model(folder, pdf=False, **SMALL).record.provenance.model
+    assert (source.version, source.model_id, source.run_id) == (None, None, None)
+    logged = mlflow.get_logged_model(version.source.removeprefix("models:/"))
+    assert "auditor.status" not in refreshed(version).tags | tags_of(version.run_id) | logged.tags
+    file.write_bytes(original)
+    status = audit_model(folder, pdf=False, **SMALL).status
+    assert refreshed(version).tags["auditor.status"] == status

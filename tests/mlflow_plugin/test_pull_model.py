@@ -10,6 +10,8 @@ import pytest
 from mlflow.models import Model, infer_signature
 
 from auditor import InputError
+from auditor.prepare import prepare
+from auditor.results.settings import Settings
 from auditor_mlflow import audit_model
 from auditor_mlflow.messages import without_credentials
 from auditor_mlflow.pull.loading import load
@@ -26,6 +28,7 @@ from logged_models import (
     fitted,
     log_estimator,
     log_function,
+    new_name,
     register,
     uri_of,
 )
@@ -141,6 +144,10 @@ def test_a_pyfunc_is_explained_by_its_score_and_not_by_its_label(sqlite, cleanup
         def predict_proba(self, model_input):
             return estimator.predict_proba(model_input)[:, 1]
 
+    def predictor_of(logged):
+        settings = Settings(target="outcome", positive="good")
+        return prepare(loaded(logged.model_uri, cleanup), TEST, None, settings).predictor
+
     def beside_label(score):
         return lambda X: {"label": estimator.predict(X), "p": score(estimator.predict_proba(X))}
 
@@ -151,10 +158,10 @@ def test_a_pyfunc_is_explained_by_its_score_and_not_by_its_label(sqlite, cleanup
         ]
         confidence = log_function(beside_label(lambda p: p.max(axis=1)))
     for logged in models:
-        scores = loaded(logged.model_uri, cleanup)(TEST[INPUTS])
+        scores = predictor_of(logged).margin(TEST[INPUTS])
         np.testing.assert_array_equal(scores, estimator.predict_proba(TEST[INPUTS])[:, 1:])
-    with pytest.raises(ValueError, match="not the score of one class"):
-        loaded(confidence.model_uri, cleanup)(TEST[INPUTS])
+    with pytest.raises(InputError, match="not the score of one class"):
+        predictor_of(confidence)
 
 
 def test_two_models_each_run_their_own_version_of_a_logged_module(sqlite, tmp_path):
@@ -238,3 +245,15 @@ def test_pickled_functions_are_refused_under_another_python(sqlite, cleanup):
 )
 def test_credentials_leave_a_uri_and_the_rest_stays(uri, shown):
     assert without_credentials(uri) == shown
+
+
+@pytest.mark.parametrize("names_run", [True, False])
+def test_a_version_registered_by_a_runs_uri_belongs_to_the_model_of_that_uri(names_run, sqlite):
+    client, name = mlflow.MlflowClient(), new_name()
+    with mlflow.start_run() as run:
+        older, newer = log_estimator(), log_estimator()
+    uri = f"runs:/{run.info.run_id}/model"
+    client.create_registered_model(name)
+    client.create_model_version(name, uri, run.info.run_id if names_run else None)
+    for reference, names in {uri: [name], newer.model_uri: [name], older.model_uri: []}.items():
+        assert [version.name for version in locate(reference, Store.at()).versions] == names

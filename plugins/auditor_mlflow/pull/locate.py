@@ -10,6 +10,7 @@ from urllib.parse import urlparse
 from mlflow.entities import LoggedModel, Run
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
+from mlflow.models import Model
 from mlflow.store.artifact.utils.models import get_model_name_and_version
 from mlflow.utils.file_utils import local_file_uri_to_path
 
@@ -30,6 +31,10 @@ class Located:
     run: Run | None = None
     logged: LoggedModel | None = None
     versions: tuple[ModelVersion, ...] = ()
+    copied_from: "Located | None" = None
+    """The logged model that these files name but differ from. It lends its rows, and no more."""
+    stands_for: str | None = None
+    """The id under which the run keeps the status, where the logged model is to get no tag."""
 
     @property
     def model_id(self) -> str | None:
@@ -39,7 +44,7 @@ class Located:
 def locate(reference: str, store: Store) -> Located:
     with store.reading(f"the model {reference!r}", f"Give {FORMS}."):
         located = _resolve(reference, store)
-        return located if located.versions else _with_versions(located, store)
+        return located if located.versions else with_versions(located, store)
 
 
 def models_of(run: Run, store: Store) -> list[Located]:
@@ -52,17 +57,12 @@ def models_of(run: Run, store: Store) -> list[Located]:
     return ready or [_run_artifact(run, path) for path in paths]
 
 
-def with_origin(
-    located: Located, run_id: str | None, model_id: str | None, store: Store
-) -> Located:
-    """A model folder names its run, which counts if this store holds it."""
-    if located.run or not (run_id or model_id) or not store.exists:
-        return located
-    with store.reading("the model's run", "Pass --no-log to leave the store alone."):
-        origin = _logged(model_id, store) if model_id else None
-        if origin:
-            return _with_versions(replace(origin, uri=located.uri, files=located.files), store)
-        return replace(located, run=_run(run_id, store))
+def origin_of(meta: Model, store: Store) -> Located | None:
+    """The logged model that a file MLmodel names, if this store holds it."""
+    if meta.model_id and (logged := _logged(meta.model_id, store)):
+        return logged
+    run = _run(meta.run_id, store)
+    return _run_artifact(run, meta.artifact_path or "") if run else None
 
 
 def _resolve(reference: str, store: Store) -> Located:
@@ -142,15 +142,20 @@ def _run(run_id: str | None, store: Store) -> Run | None:
         raise
 
 
-def _with_versions(located: Located, store: Store) -> Located:
+def with_versions(located: Located, store: Store) -> Located:
     if located.run is None:
         return located
     run_id = located.run.info.run_id
-    try:
-        of_run = store.client.search_model_versions(f"run_id = '{run_id}'")
-    except MlflowException:  # a store may have no registry, or keep it from this user
-        return located
+    found: dict[tuple[str, str], ModelVersion] = {}
+    # A store may have no registry, or keep it from this user. A version need not name its run.
+    for query in (f"run_id = '{run_id}'", f"source_path LIKE 'runs:/{run_id}/%'"):
+        with suppress(MlflowException):
+            found |= {(v.name, v.version): v for v in store.client.search_model_versions(query)}
     sources = {located.uri, str(located.files), f"models:/{located.model_id}"}
-    if not located.logged:
+    if (
+        not located.logged
+        or _from_run(located.run, located.name, store).model_id == located.model_id
+    ):
         sources.add(f"runs:/{run_id}/{located.name}")
-    return replace(located, versions=tuple(v for v in of_run if v.source in sources))
+    versions = tuple(v for v in found.values() if (v.source or "").rstrip("/") in sources)
+    return replace(located, versions=versions)

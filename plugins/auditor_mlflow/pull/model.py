@@ -2,14 +2,15 @@
 
 import tempfile
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from auditor.errors import InputError
 from auditor.results.provenance import EnvManager, ModelSource
 from auditor_mlflow.messages import without_credentials
-from auditor_mlflow.pull.locate import Located, with_origin
+from auditor_mlflow.pull.locate import Located, origin_of, with_versions
 from auditor_mlflow.pull.saved import Saved
-from auditor_mlflow.store import Store
+from auditor_mlflow.store import Store, StoreUnreachable
 
 
 @dataclass(frozen=True)
@@ -27,14 +28,9 @@ def pull_model(
     find_run: bool = True,
 ) -> Pulled:
     """The files last until `cleanup` closes. None of the model's code runs here."""
-    folder = located.files
-    if isinstance(folder, str):
-        remedy = "Check the path, and that the model's artifacts can be reached from here."
-        with store.reading(f"the files of {located.uri}", remedy):
-            folder = store.download(folder, scratch_folder(cleanup))
-    saved = Saved.read(folder, located.uri)
+    saved = _fetch(located, store, cleanup)
     if find_run:
-        located = with_origin(located, saved.meta.run_id, saved.meta.model_id, store)
+        located = _with_origin(located, saved, store)
     version = located.versions[0] if len(located.versions) == 1 else None
     in_store = located.run or located.logged or located.versions
     source = ModelSource(
@@ -50,6 +46,40 @@ def pull_model(
         env_manager=env_manager,
     )
     return Pulled(located, saved, source)
+
+
+def _fetch(located: Located, store: Store, cleanup: ExitStack) -> Saved:
+    folder = located.files
+    if isinstance(folder, str):
+        remedy = "Check the path, and that the model's artifacts can be reached from here."
+        with store.reading(f"the files of {located.uri}", remedy):
+            folder = store.download(folder, scratch_folder(cleanup))
+    return Saved.read(folder, located.uri)
+
+
+def _with_origin(located: Located, saved: Saved, store: Store) -> Located:
+    """A folder names the model that it was logged as, and is that model if the files are equal."""
+    if located.run or not (saved.meta.run_id or saved.meta.model_id) or not store.exists:
+        return located
+    with store.reading("the model's run", "Pass --no-log to leave the store alone."):
+        if (origin := origin_of(saved.meta, store)) is None:
+            return located
+        origin = with_versions(origin, store)
+    if origin.files != located.files and _sha256_of(origin, store) != saved.sha256:
+        return replace(located, copied_from=origin)
+    versions = located.versions or origin.versions
+    return replace(origin, uri=located.uri, files=located.files, versions=versions)
+
+
+def _sha256_of(located: Located, store: Store) -> str | None:
+    """None where the files are gone."""
+    try:
+        with ExitStack() as cleanup:
+            return _fetch(located, store, cleanup).sha256
+    except StoreUnreachable:
+        raise
+    except InputError:
+        return None
 
 
 def scratch_folder(cleanup: ExitStack) -> Path:
