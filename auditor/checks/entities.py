@@ -65,7 +65,10 @@ def possible_keys(study: Study) -> list[Entity]:
         if signal[name] < REMEMBERED:
             break
         fixed = [other for other in codes if other != name and _fixes(codes[name], codes[other])]
-        if name in study.identifiers or len(fixed) >= 2 or _is_serial(study, name):
+        # An amount shows in the trend over its range, even where single values are too noisy.
+        amount = name in study.numbers and study.share_from(name, 5) > signal[name] / 2
+        labels = not amount and (len(fixed) >= 2 or _is_serial(study, name))
+        if labels or name in study.identifiers:
             keys.append(Entity(name, signal[name], fixed))
     return keys
 

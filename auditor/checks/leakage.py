@@ -39,7 +39,7 @@ def check_leakage(
     codes = {finding.code for finding in findings}
     if context.train is None:  # repeated entities may have been kept to one side
         codes.discard("shared_entities")
-    if any(f.code == "target_restated" and f.features[0] in study.identifiers for f in findings):
+    if any(f.code == "target_restated" and f.numbers["identifier"] for f in findings):
         codes.add("identifier_signal")
     kinds = [
         LeakageKind(kind=kind, status="found")

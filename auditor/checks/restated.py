@@ -1,23 +1,27 @@
 """Columns that restate the target: a copy, a monotone transform, a threshold or a formula."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, pairwise, product
 
 import numpy as np
 import pandas as pd
 from scipy.special import gammaln
 
-from auditor.checks.study import Study, commonest, mean_of_others
+from auditor.checks.sparse_fits import separating_sum, sparse_fit
+from auditor.checks.study import Study, commonest, crowds_up, mean_of_others
 from auditor.methods.bins import ranks
 
 EXCEPTIONS = 0.01
 """The share of a constant guess's errors that a restatement may still make."""
 MOST_LEVELS = 50
-MOST_TERMS = 8
+MOSTLY = 0.9
+"""A formula that holds on this share of the rows restates the target in part."""
+FEWEST_ROWS = 20
 PAIRED_COLUMNS = 12
 COMBINED_COLUMNS = 6
 PROBE_ROWS = 400
+FITTED_CLASSES = 4
 
 
 @dataclass(frozen=True)
@@ -28,12 +32,16 @@ class Restatement:
     """The share of the rows on which it gives the target."""
     combined: np.ndarray | None = None
     """The one number per row that several columns make."""
+    partial: bool = False
+    """It holds for some of the rows only."""
+    apart: bool = False
+    """The cuts fall in gaps between the classes, which a rule would not leave."""
 
 
 def restatements(study: Study, aside: list[str]) -> list[Restatement]:
-    """Every single column that does; failing that, one combination; failing that, the bands.
+    """Every single column that does; failing that, one combination; failing that, rough ones.
 
-    A band is a column cut from a numeric target, which gives the target only roughly.
+    A band is a column cut from a numeric target, which gives its range and not its value.
     """
     names = [name for name in study.names if name not in aside]
     single = _of_classes if study.classes else _of_numbers
@@ -42,7 +50,10 @@ def restatements(study: Study, aside: list[str]) -> list[Restatement]:
         return exact
     numeric = [name for name in names if name in study.numbers]
     match = _cut_of_several(study, numeric) if study.classes else _formula(study, numeric)
-    return [match] if match else found
+    if match and not match.partial:
+        return [match]
+    copies = [] if study.classes else [_where_filled(study, name) for name in numeric]
+    return [*filter(None, copies)] or ([match] if match else found)
 
 
 def _of_classes(study: Study, name: str) -> Restatement | None:
@@ -57,8 +68,48 @@ def _of_classes(study: Study, name: str) -> Restatement | None:
             "threshold" if name in study.numbers and form != "copy" else form, [name], share
         )
     if name in study.numbers:
-        share = _agreement(study, _by_cuts(study.numbers[name], study.y, study.weights))
-        return Restatement("threshold", [name], share) if share else None
+        return _cut(study, "threshold", [name], study.numbers[name])
+    return None
+
+
+def _cut(study: Study, form: str, columns: list[str], x: np.ndarray) -> Restatement | None:
+    right = _by_cuts(x, study.y, study.weights)
+    if not (share := _agreement(study, right)):
+        return None
+    kept = right & np.isfinite(x)
+    combined = x if len(columns) > 1 else None
+    return Restatement(form, columns, share, combined, apart=_lie_apart(x[kept], study.y[kept]))
+
+
+def _lie_apart(x: np.ndarray, y: np.ndarray) -> bool:
+    """A rule cuts through the rows, so they crowd up to it. Separate classes thin out before it."""
+    classes = sorted((x[y == label] for label in np.unique(y)), key=np.median)
+    if len(classes) < 2:
+        return False
+    step = np.diff(np.unique(x)).min()
+    for low, high in pairwise(classes):
+        for side in (low, high):
+            if crowds_up((np.abs(side - (low.max() + high.min()) / 2) - 0.51 * step).clip(0)):
+                return False
+    return True
+
+
+def _where_filled(study: Study, name: str) -> Restatement | None:
+    """A copy or monotone transform in the rows that are neither missing nor at a default value."""
+    if study.alone[name] < 0.01:
+        return None
+    x = study.numbers[name]
+    filled = ~np.isnan(x) & (x != commonest(x))
+    x, y, weights = x[filled], study.y[filled], study.weights[filled]
+    if study.mean(filled) < 0.05 or min(len(np.unique(x)), len(np.unique(y))) < 5:
+        return None
+    own, target = ranks(x, weights), ranks(y, weights)
+    gaps = [("copy", np.abs(x - y) - _tolerance(study.y))]
+    gaps += [("monotone", np.abs(mirrored - target) - EXCEPTIONS) for mirrored in (own, 1 - own)]
+    for form, gap in gaps:
+        share = np.average(gap <= 0, weights=weights)
+        if len(x) >= FEWEST_ROWS and share >= 1 - EXCEPTIONS:
+            return Restatement(form, [name], share * study.mean(filled), partial=True)
     return None
 
 
@@ -129,6 +180,8 @@ def _by_cuts(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
 def _cut_of_several(study: Study, names: list[str]) -> Restatement | None:
     """A class cut from a sum, difference or ratio of the few columns that the model leans on."""
     leading = [name for name in study.context.by_importance() if name in names][:PAIRED_COLUMNS]
+    if (study.y != commonest(study.y)).sum() < FEWEST_ROWS:
+        return None  # many formulas are tried, so a handful of rows is not enough
     # As many rows of each class, so that a rare class cannot be passed over.
     size = PROBE_ROWS // study.classes + 1
     probe = np.concatenate([np.flatnonzero(study.y == c)[:size] for c in range(study.classes)])
@@ -138,11 +191,34 @@ def _cut_of_several(study: Study, names: list[str]) -> Restatement | None:
             if _by_cuts(trial, study.y[probe], np.ones(len(probe))).mean() < 0.95:
                 continue
             combined = combine(np.array([study.numbers[name] for name in columns]))
-            right = _by_cuts(combined, study.y, study.weights)
-            # Many formulas are tried, so a handful of rows is not enough.
-            if (study.y != commonest(study.y)).sum() >= 20 and (share := _agreement(study, right)):
-                return Restatement("combined threshold", list(columns), share, combined)
+            if match := _cut(study, "combined threshold", list(columns), combined):
+                return match
+        return _fitted_cut(study, leading[:COMBINED_COLUMNS])
+
+
+def _fitted_cut(study: Study, names: list[str]) -> Restatement | None:
+    """A class cut from a weighted sum of columns, or of their logarithms.
+
+    Some such cut divides any classes that lie apart, so these do not count.
+    """
+    if len(names) < 2:
+        return None
+    X = np.column_stack([study.numbers[name] for name in names])
+    for inputs, label in product((X, np.log(X)), range(min(study.classes - 1, FITTED_CLASSES))):
+        rare = min(np.sum(study.y == label), np.sum(study.y != label))
+        if rare < FEWEST_ROWS:
+            continue
+        terms = separating_sum(_or_zero(inputs), study.y == label, EXCEPTIONS * rare)
+        if terms is None or not 2 <= len(terms[0]) <= rare / FEWEST_ROWS:
+            continue
+        match = _cut(study, "weighted threshold", [names[at] for at in terms[0]], terms[1])
+        if match and not match.apart:
+            return match
     return None
+
+
+def _or_zero(X: np.ndarray) -> np.ndarray:
+    return np.where(np.abs(X) < 1e100, X, 0)
 
 
 def _combinations(
@@ -158,24 +234,39 @@ def _combinations(
 
 
 def _formula(study: Study, names: list[str]) -> Restatement | None:
-    """A weighted sum of a few columns, or of their logarithms. Missing counts as zero."""
+    """A weighted sum of a few columns, perhaps on another scale. Missing counts as zero."""
     if not names:
         return None
     X, y = np.column_stack([study.numbers[name] for name in names]), study.y
+    unusual, partial = y != commonest(y), None
     with np.errstate(all="ignore"):
-        forms = [("sum", X, y, np.positive), ("product", np.log(X), np.log(y), np.exp)]
-        for form, inputs, target, restore in forms:
-            inputs = np.where(np.abs(inputs) < 1e100, inputs, 0)
-            if not (terms := _sparse_fit(inputs, target)):
+        plain, logs = _or_zero(X), _or_zero(np.log(X))
+        forms: list[tuple[str, np.ndarray, np.ndarray, Callable[[np.ndarray], np.ndarray]]] = [
+            ("sum", plain, y, np.positive),
+            ("product", logs, np.log(y), np.exp),
+            ("rescaled sum", plain, np.exp(y), np.log),
+            ("rescaled sum", plain, 10.0**y, np.log10),
+            ("rescaled sum", plain, y**2, np.sqrt),
+        ]
+        trims = (2 * EXCEPTIONS, 2 * (1 - MOSTLY))
+        for (form, inputs, target, restore), trimmed in product(forms, trims):
+            target = np.where(np.abs(target) < 1e100, target, np.nan)
+            if not (terms := sparse_fit(inputs, target, trimmed)):
                 continue
             columns, fitted = terms
             combined = restore(fitted)
             if form == "product":
                 combined = combined * (X[:, columns] != 0).all(axis=1)
-            if share := _agreement(study, np.abs(combined - y) <= _tolerance(y)):
-                form = form if len(columns) > 1 else "monotone"
-                return Restatement(form, [names[at] for at in columns], share, combined)
-    return None
+            right = np.abs(combined - y) <= _tolerance(y)
+            form = form if len(columns) > 1 else "monotone"
+            match = Restatement(form, [names[at] for at in columns], study.mean(right), combined)
+            if _agreement(study, right):
+                return match
+            if unusual.sum() >= FEWEST_ROWS and study.mean(right & unusual) > MOSTLY * study.mean(
+                unusual
+            ):
+                partial = partial or replace(match, partial=True)
+    return partial
 
 
 def _tolerance(y: np.ndarray) -> float:
@@ -187,50 +278,3 @@ def _tolerance(y: np.ndarray) -> float:
     spread = float(np.median(spread[spread > 0]))
     step = np.diff(distinct).min()
     return max(spread / 1_000, 1.01 * step if step < spread / 50 else 0)
-
-
-def _sparse_fit(X: np.ndarray, y: np.ndarray) -> tuple[list[int], np.ndarray] | None:
-    """Forward selection by least squares, again without the worst rows, then without idle terms."""
-    usable = np.flatnonzero(np.isfinite(y))
-    most = min(MOST_TERMS, len(np.unique(y[usable])) // 2, len(usable) // 8)
-    if most < 1:
-        return None
-    rows = usable
-    for _ in range(3):
-        columns = _forward(X[rows], y[rows], most)
-        errors = np.abs(_fitted(X[:, columns], y, rows) - y)[usable]
-        if np.median(errors) > y[usable].std() / 5:
-            return None
-        rows = usable[errors <= np.quantile(errors, 1 - 2 * EXCEPTIONS)]
-
-    def error(columns: list[int]) -> float:
-        return float(np.std(_fitted(X[:, columns], y, rows)[rows] - y[rows]))
-
-    enough = 1.5 * error(columns) + 1e-7 * y[rows].std()
-    for column in columns[::-1]:
-        if error(fewer := [other for other in columns if other != column]) <= enough:
-            columns = fewer
-    return (sorted(columns), _fitted(X[:, columns], y, rows)) if columns else None
-
-
-def _forward(X: np.ndarray, y: np.ndarray, most: int) -> list[int]:
-    X = X - X.mean(axis=0)
-    X /= np.maximum(np.linalg.norm(X, axis=0), 1e-300)
-    gram, with_target, chosen = X.T @ X, X.T @ (y - y.mean()), []
-    for _ in range(most):
-        left = np.diag(gram)
-        gains = np.where(left > 1e-12, with_target**2 / np.maximum(left, 1e-12), 0)
-        if gains[best := int(gains.argmax())] <= 0:
-            break
-        chosen.append(best)
-        loadings = gram[best] / left[best]
-        with_target = with_target - loadings * with_target[best]
-        gram = gram - np.outer(loadings, gram[best])
-    return chosen
-
-
-def _fitted(X: np.ndarray, y: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Least squares on these rows, evaluated on all."""
-    X = (X - X[rows].mean(axis=0)) / np.maximum(X[rows].std(axis=0), 1e-300)
-    design = np.column_stack([np.ones(len(X)), X])
-    return design @ np.linalg.lstsq(design[rows], y[rows])[0]

@@ -145,3 +145,11 @@ def mean_of_others(codes: np.ndarray, values: np.ndarray, weights: np.ndarray) -
 def commonest(values: np.ndarray) -> float:
     codes, seen = pd.factorize(values)
     return seen[np.bincount(codes[codes >= 0]).argmax()] if len(seen) else np.nan
+
+
+def crowds_up(distances: np.ndarray) -> bool:
+    """Rows lie thick right up to an edge, as a cut leaves them, and do not thin out before it.
+
+    The nearest tenth reaches a fifth as far as the median in an even spread, and half in a bell.
+    """
+    return bool(np.quantile(distances, 0.1) <= 0.3 * np.median(distances))

@@ -11,7 +11,7 @@ from auditor.checks.evidence import outcome_by_column, outcome_by_values, outcom
 from auditor.checks.giveaway import Giveaways
 from auditor.checks.restated import Restatement, restatements
 from auditor.checks.splits import seen_evidence
-from auditor.checks.study import Study
+from auditor.checks.study import Study, commonest
 from auditor.results.dependence import Dependence
 from auditor.results.findings import Evidence, Finding, Severity
 
@@ -20,6 +20,7 @@ STRONG_ALONE = 0.7
 FAIR_ALONE = 0.25
 EASY = 0.1
 """The other columns do as well if they leave no more than this share of the baseline's loss."""
+EASY_IF_APART = 0.5
 
 
 class Suspects:
@@ -27,6 +28,9 @@ class Suspects:
         self.study, self.dependence, self.giveaways = study, dependence, Giveaways(study)
         self.aside: list[str] = []
         self.leading: Dominance | None = None
+        self.easy = False
+        """The classes lie far apart, so every good measurement would be a suspect in turn."""
+        self.sides = [] if study.classes else [Giveaways(study, cut) for cut in _quartiles(study)]
 
     def findings(self) -> list[Finding]:
         findings: list[Finding] = []
@@ -46,6 +50,8 @@ class Suspects:
             else:
                 break
             findings += found
+            if self.easy:
+                searches = [s for s in searches if s in (self._identifiers, self._entity)]
             self.aside += [name for finding in found for name in finding.features]
         return findings or self._strong()
 
@@ -74,10 +80,13 @@ class Suspects:
             return []
         first = max(found, key=lambda match: match.agreement)
         columns = list(dict.fromkeys(name for match in [first, *found] for name in match.columns))
+        identifier = study.identifiers.issuperset(first.columns)
+        self.easy = self._is_easy(found, columns)
+        rough = first.partial or first.form == "band"
         return [
             self._finding(
                 "target_restated",
-                "warning" if first.form == "band" or self._is_easy(found, columns) else "critical",
+                "warning" if rough or self.easy else "critical",
                 columns,
                 outcome_by_column(study, columns[0])
                 if first.combined is None
@@ -85,6 +94,8 @@ class Suspects:
                 form=first.form,
                 columns=first.columns,
                 agreement=first.agreement,
+                partial=first.partial,
+                identifier=identifier,
             )
         ]
 
@@ -93,8 +104,11 @@ class Suspects:
         study = self.study
         if not study.classes or any("threshold" not in match.form for match in found):
             return False
-        gone = [*self.aside, *columns]
-        return study.loss_without(gone) < EASY * study.baseline
+        apart = any(match.apart for match in found)
+        if apart and found[0].combined is not None:
+            return True
+        left = study.loss_without([*self.aside, *columns])
+        return left < (EASY_IF_APART if apart else EASY) * study.baseline
 
     def _identifiers(self) -> list[Finding]:
         signals = identifier_signals(self.study, self.aside)
@@ -132,10 +146,13 @@ class Suspects:
 
     def _given_away(self) -> list[Finding]:
         """The columns that give away one outcome; those of another come up in the next round."""
+        return next(filter(None, map(self._marked, [self.giveaways, *self.sides])), [])
+
+    def _marked(self, giveaways: Giveaways) -> list[Finding]:
         study = self.study
         found = [
             (subset, expected)
-            for subset, expected in self.giveaways.find(self.aside)
+            for subset, expected in giveaways.find(self.aside)
             if self.aside or study.context.uses(subset.column)
         ]
         if not found:
@@ -143,7 +160,10 @@ class Suspects:
         first, expected = found[0]
         subsets = [subset for subset, _ in found if subset.outcome == first.outcome]
         columns = [subset.column for subset in subsets]
-        groups = [(f"{subset.column}: {subset.rule}", subset.rows) for subset in subsets[:6]]
+        groups = [
+            (f"{subset.column}: {subset.level or subset.rule}", subset.rows)
+            for subset in subsets[:6]
+        ]
         groups.append(("all other rows", ~np.any([subset.rows for subset in subsets], axis=0)))
         classes = study.context.model.predictor.classes
         finding = self._finding(
@@ -152,11 +172,13 @@ class Suspects:
             columns,
             outcome_in(study, groups),
             rule=first.rule,
+            level=first.level,
+            cut=giveaways.cut,
             share=study.mean(first.rows),
-            purity=self.giveaways.purity(first),
+            purity=giveaways.purity(first),
             expected=expected,
             outcome=str(classes[first.outcome]) if classes else None,
-            usual_value=None if classes else float(study.y[self.giveaways.y == 1][0]),
+            usual_value=None if classes else float(commonest(study.y)),
             is_usual=first.outcome == 1,
         )
         return [finding]
@@ -201,3 +223,9 @@ class Suspects:
                 alone=study.alone[columns[0]],
             )
         ]
+
+
+def _quartiles(study: Study) -> list[float]:
+    """The median first."""
+    cuts = np.quantile(study.y, [0.5, 0.75, 0.25], weights=study.weights, method="inverted_cdf")
+    return [cut for cut in dict.fromkeys(cuts.tolist()) if cut < study.y.max()]

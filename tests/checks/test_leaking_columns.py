@@ -5,6 +5,8 @@ from scipy.special import expit
 from sklearn import datasets
 from sklearn.linear_model import LogisticRegression
 
+from auditor.checks.entities import possible_keys
+from auditor.checks.study import Study
 from checked import Checked, ordinary
 
 ROWS = 2_000
@@ -263,3 +265,110 @@ def test_a_short_list_is_a_key_only_if_its_numbers_are_long():
 def test_a_few_peaks_in_a_calendar_are_no_entities(periods):
     table, when = ordinary(binary=False), (CHANCE * periods).astype(int)
     assert Checked(table.assign(when=when, y=table.y + 9 * np.isin(when, [8, 17, 20]))).raised == []
+
+
+def test_a_class_that_lies_apart_is_one_warning():
+    table = datasets.load_iris(as_frame=True).frame.rename(columns={"target": "y"})
+    checked = Checked(table.assign(y=1 * (table.y == 0)))
+    assert [(f.code, f.severity) for f in checked.leakage[1]] == [("target_restated", "warning")]
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("slope", [1, 2.5])
+def test_separable_classes_are_not_critical(seed, slope):
+    table = ordinary(600, seed)
+    table = table.assign(a=table.a + 6 * table.c, b=slope * (table.b + 11 * table.y - 6 * table.c))
+    assert all(f.severity != "critical" for f in Checked(table.drop(columns="c")).findings)
+
+
+@pytest.mark.parametrize(
+    ("leak", "form"),
+    [
+        (lambda y: y.mask(CHANCE < 0.2), "copy"),
+        (lambda y: y.mask(CHANCE < 0.3, 0), "copy"),
+        (lambda y: np.exp(-y).mask(CHANCE < 0.7, -1), "monotone"),
+    ],
+)
+def test_a_copy_in_some_rows_is_a_warning(leak, form):
+    table = ordinary(binary=False)
+    checked = Checked(table.assign(leak=leak(table.y)))
+    finding = checked.only("target_restated")
+    assert (finding.severity, finding.numbers["form"]) == ("warning", form)
+    assert checked.raised == ["target_restated:leak"]
+
+
+def test_a_value_that_often_stays_as_it_was_is_no_copy():
+    table = ordinary(binary=False)
+    last = table.y + NOISE * (CHANCE < 0.5)
+    assert "target_restated" not in Checked(table.assign(last=last)).codes
+
+
+@pytest.mark.parametrize(("side", "words"), [(1, "above"), (-1, "at most")])
+def test_a_column_filled_only_at_one_end_of_the_target_is_a_warning(side, words):
+    table = ordinary(binary=False)
+    leak = np.where((side * table.y > 1) & (CHANCE < 0.8), NOISE, np.nan)
+    checked = Checked(table.assign(leak=leak))
+    assert checked.raised == ["outcome_given_away:leak"]
+    assert words in checked.words(checked.only("outcome_given_away"))["message"]
+
+
+@pytest.mark.parametrize("shift", [3, 5, 7])
+def test_a_flag_that_shifts_the_target_gives_nothing_away(shift):
+    table, flag = ordinary(binary=False), CHANCE < 0.2
+    assert Checked(table.assign(flag=flag, y=table.y + shift * flag)).raised == []
+
+
+@pytest.mark.parametrize("levels", [["A", "B", "collections", "C"], [1, 2, 3, 4]])
+def test_a_pure_level_is_a_warning_unless_other_columns_explain_it(levels):
+    table = ordinary()
+    others = np.random.default_rng(0).choice([0, 1, 3], ROWS)
+    status = np.array(levels)[np.where((table.y == 1) & (CHANCE < 0.2), 2, others)]
+    checked = Checked(table.assign(status=status))
+    assert checked.raised == ["outcome_given_away:status"]
+    assert f"is `{levels[2]}`" in checked.words(checked.only("outcome_given_away"))["message"]
+    status = np.array(levels)[np.where(table.a > 1.3, 2, others)]
+    assert Checked(table.assign(status=status, y=np.where(table.a > 1, 1, table.y))).raised == []
+
+
+@pytest.mark.parametrize(
+    ("formula", "form", "severity"),
+    [
+        (lambda t: 1 * (t.a + 2 * t.b > 180), "weighted threshold", "critical"),
+        (lambda t: 1 * (t.a / t.b**2 > 0.1), "weighted threshold", "critical"),
+        (lambda t: np.log1p(t.a + t.b), "rescaled sum", "critical"),
+        (lambda t: t.a + t.b + 10 * (CHANCE < 0.03), "sum", "warning"),
+    ],
+)
+def test_weights_scales_and_adjustments_do_not_hide_a_formula(formula, form, severity):
+    rng = np.random.default_rng(0)
+    table = ordinary().assign(a=rng.gamma(2, 50, ROWS), b=rng.gamma(2, 20, ROWS))
+    finding = Checked(table.assign(y=formula(table))).only("target_restated")
+    assert sorted(finding.features) == ["a", "b"]
+    assert (finding.numbers["form"], finding.severity) == (form, severity)
+
+
+def test_rows_numbered_by_outcome_get_the_question_for_an_identifier():
+    checked = Checked(ordinary().sort_values("y").assign(id=np.arange(ROWS)))
+    assert checked.words(checked.only("target_restated"))["question"].startswith("How is `id`")
+
+
+def test_a_share_in_words_opens_its_sentence_in_upper_case():
+    table = ordinary(binary=False)
+    checked = Checked(table.assign(leak=table.y + 0.1 * NOISE))
+    finding = checked.only("dominant_column")
+    finding = finding.replace(numbers=finding.numbers | {"share": 0.99999})
+    assert checked.words(finding)["message"][0].isupper()
+
+
+@pytest.mark.parametrize("name", ["a", "noise"])
+def test_only_features_with_importance_are_said_to_share_it(name):
+    table = ordinary()
+    checked = Checked(table.assign(twin=table[name] + 0.1 * NOISE))
+    message = checked.words(checked.only("correlated_features"))["message"]
+    assert ("share their importance" in message) == (name == "a")
+
+
+def test_an_amount_with_some_repeated_values_is_no_key():
+    table = ordinary(binary=False)
+    area = np.where(CHANCE < 0.5, (table.a * 30).round() * 50, (table.a * 1_500).round()) + 9_000
+    assert possible_keys(Study(Checked(table.assign(a=area)).context)) == []

@@ -50,3 +50,10 @@ def test_a_counter_that_the_model_ignores_is_quiet():
     table = TABLE.assign(id=ROW + 880_000, y=TABLE.y + ROW / 500)
     ignore = make_column_transformer(("drop", ["id"]), remainder="passthrough")
     assert raised(audited(table, make_pipeline(ignore, Ridge()))) == []
+
+
+def test_a_leak_in_the_training_rows_alone_is_found():
+    marked = (TABLE.y > 1) & (ROW < 1_500) & (ROW % 5 > 0)
+    audit = audited(TABLE.assign(leak=1.0 * marked), GradientBoostingRegressor(random_state=0))
+    assert audit.record.importance.of("leak").value == 0
+    assert raised(audit) == ["outcome_given_away:leak"]
