@@ -202,7 +202,7 @@ def test_a_folder_speaks_for_the_logged_model_only_while_its_files_are_the_same(
     folder = mlflow.artifacts.download_artifacts(uri_of(version), dst_path="model")
     file = Path(folder, "model.pkl")
     original = file.read_bytes()
-    file.write_bytes(pickle.dumps(fitted(C=0.01)))
+    file.write_bytes(pickle.dumps(fitted(fit_intercept=False)))
     source = audit_model(folder, pdf=False, **SMALL).record.provenance.model
     assert (source.version, source.model_id, source.run_id) == (None, None, None)
     logged = mlflow.get_logged_model(version.source.removeprefix("models:/"))

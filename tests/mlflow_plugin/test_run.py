@@ -167,7 +167,7 @@ def test_bad_input_gets_exit_2_one_message_and_nothing_written(server):
         "no file absent.csv": [model, "--data", "absent.csv"],
         "'debt'": [model, "--data", "no_column.csv"],
         "no outcome": [model, "--data", "no_target.csv"],
-        "only good": [model, "--data", "one_class.csv"],
+        "only 'good'": [model, "--data", "one_class.csv"],
         "no rows": [model, "--data", "no_rows.csv"],
         "'worse'": [model, "--positive", "worse"],
         "not tabular": [uri_of(not_tabular)],
