@@ -63,8 +63,11 @@ def _entrant(
     executor: Executor | None,
 ) -> Entrant:
     task, classes, positive = ours.predictor.task, ours.predictor.classes, ours.settings.positive
+    native = read_model(other.model, offset is not None)
+    if native.task not in (None, task):
+        raise InputError(f"Its task is {native.task}, not {task}. Compare models of one outcome.")
     # Only the user can say which class a bare score stands for.
-    if task == "binary" and read_model(other.model, offset is not None).classes is not None:
+    if task == "binary" and native.classes is not None:
         positive = classes[-1]
     settings = ours.settings.replace(positive=positive, offset=offset, task=task)
     theirs = prepare(other.model, data, None, settings, other.signature, ours.predictor.features)

@@ -24,7 +24,9 @@ RUNS = 3
 
 def seconds(command):
     start = time.perf_counter()
-    subprocess.run(command, check=True, capture_output=True)
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(f"{command} exited with {done.returncode}:\n{done.stderr}")
     return time.perf_counter() - start
 
 

@@ -75,6 +75,9 @@ def _may_identify(source: Source, name: str, settings: Settings) -> bool:
 
 def require_roles(source: Source, name: str, settings: Settings) -> None:
     found = find_roles(source, settings)
+    for role in ("offset", "group"):
+        if found.get(getattr(settings, role), "") == found.get(str(settings.target)):
+            raise InputError(f"The target cannot also be the {role}. Name another column.")
     needed = [(role, getattr(settings, role)) for role in ROLES]
     needed += [("sensitive", column) for column in settings.sensitive]
     needed += [("background_where", column) for column in settings.background_where]

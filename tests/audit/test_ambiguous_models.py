@@ -198,3 +198,9 @@ def test_a_challenger_without_names_reads_the_audited_models_inputs_in_their_ord
     wider = LogisticRegression().fit(X.assign(c=X.a**2).to_numpy(), BAD)
     with pytest.raises(auditor.InputError, match="takes 3 where the audited model takes 2"):
         auditor.audit(named, data.assign(c=X.a**2), "y", compare=wider)
+
+
+@pytest.mark.parametrize("role", ["offset", "group"])
+def test_the_target_cannot_have_a_role_that_gives_it_away(role):
+    with pytest.raises(auditor.InputError, match=f"cannot also be the {role}"):
+        auditor.audit(LinearRegression().fit(X, X.a), X.assign(y=X.a), "y", **{role: "y"})

@@ -124,7 +124,9 @@ def test_a_challenger_is_compared_on_the_same_rows_and_the_same_scale():
         rows = data.assign(one=curve.positions[3])[model.feature_names_in_]
         assert curve.values[3, 0] == pytest.approx(model.predict_proba(rows)[:, 0].mean())
     assert "RandomForestClassifier" in audit.html()
-    with pytest.raises(auditor.InputError, match="Cannot compare with challenger 1"):
+    with pytest.raises(
+        auditor.InputError, match=r"Cannot compare with challenger 1\. Its task is regression"
+    ):
         auditor.audit(
             ours, data, "y", compare=[LinearRegression().fit(train[["one"]], train.alone)]
         )
