@@ -67,8 +67,10 @@ class Giveaways:
         chances = self.chances([*aside, *(subset.column for subset in candidates)])
         best: dict[str, tuple[Subset, float]] = {}
         for subset in sorted(candidates, key=lambda subset: -self.expected(subset, chances)):
-            if self.unexplained(subset, chances, PURE if subset.rule == "level" else 2 * PURE):
-                rate = self.expected(subset, chances) / self.study.weights[subset.rows].sum()
+            rate = self.expected(subset, chances) / self.study.weights[subset.rows].sum()
+            if subset.rule == "level" and rate < (1 - self.base[subset.outcome]) / 4:
+                continue  # the other columns mostly foretell it
+            if self.unexplained(subset, chances, 2 * PURE):
                 best.setdefault(subset.column, (subset, 1 - rate))
         return list(best.values())
 

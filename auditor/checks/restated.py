@@ -49,7 +49,9 @@ def restatements(study: Study, aside: list[str]) -> list[Restatement]:
     if exact := [match for match in found if match.form != "band"]:
         return exact
     numeric = [name for name in names if name in study.numbers]
-    match = _cut_of_several(study, numeric) if study.classes else _formula(study, numeric)
+    match = (
+        _cut_of_several(study, numeric, not aside) if study.classes else _formula(study, numeric)
+    )
     if match and not match.partial:
         return [match]
     copies = [] if study.classes else [_where_filled(study, name) for name in numeric]
@@ -84,8 +86,8 @@ def _cut(study: Study, form: str, columns: list[str], x: np.ndarray) -> Restatem
 def _lie_apart(x: np.ndarray, y: np.ndarray) -> bool:
     """A rule cuts through the rows, so they crowd up to it. Separate classes thin out before it."""
     classes = sorted((x[y == label] for label in np.unique(y)), key=np.median)
-    if len(classes) < 2:
-        return False
+    if len(classes) < 2 or not all(map(np.ptp, classes)):
+        return False  # one value for a whole class is no measurement
     step = np.diff(np.unique(x)).min()
     for low, high in pairwise(classes):
         for side in (low, high):
@@ -177,7 +179,7 @@ def _by_cuts(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return right
 
 
-def _cut_of_several(study: Study, names: list[str]) -> Restatement | None:
+def _cut_of_several(study: Study, names: list[str], fitted: bool) -> Restatement | None:
     """A class cut from a sum, difference or ratio of the few columns that the model leans on."""
     leading = [name for name in study.context.by_importance() if name in names][:PAIRED_COLUMNS]
     if (study.y != commonest(study.y)).sum() < FEWEST_ROWS:
@@ -193,7 +195,7 @@ def _cut_of_several(study: Study, names: list[str]) -> Restatement | None:
             combined = combine(np.array([study.numbers[name] for name in columns]))
             if match := _cut(study, "combined threshold", list(columns), combined):
                 return match
-        return _fitted_cut(study, leading[:COMBINED_COLUMNS])
+        return _fitted_cut(study, leading[:COMBINED_COLUMNS]) if fitted else None
 
 
 def _fitted_cut(study: Study, names: list[str]) -> Restatement | None:

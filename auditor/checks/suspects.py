@@ -82,11 +82,11 @@ class Suspects:
         columns = list(dict.fromkeys(name for match in [first, *found] for name in match.columns))
         identifier = study.identifiers.issuperset(first.columns)
         self.easy = self._is_easy(found, columns)
-        rough = first.partial or first.form == "band"
+        unsure = first.partial or first.form == "band" or all(match.apart for match in found)
         return [
             self._finding(
                 "target_restated",
-                "warning" if rough or self.easy else "critical",
+                "warning" if unsure or self.easy else "critical",
                 columns,
                 outcome_by_column(study, columns[0])
                 if first.combined is None

@@ -27,6 +27,7 @@ def test_an_ordinary_table_has_no_finding(binary, seed):
         (True, lambda y: np.where(y, "closed", None), "missing"),
         (True, lambda y: np.where(y, "lost", np.where(NOISE > 0, "open", "paid")), "levels"),
         (True, lambda y: (2 * y - 1) * np.abs(NOISE), "threshold"),
+        (True, lambda y: y * (20 + NOISE), "threshold"),
         (True, lambda y: np.where(y, NOISE, np.nan), "missing"),
         (
             True,
@@ -267,8 +268,9 @@ def test_a_few_peaks_in_a_calendar_are_no_entities(periods):
     assert Checked(table.assign(when=when, y=table.y + 9 * np.isin(when, [8, 17, 20]))).raised == []
 
 
-def test_a_class_that_lies_apart_is_one_warning():
-    table = datasets.load_iris(as_frame=True).frame.rename(columns={"target": "y"})
+@pytest.mark.parametrize("columns", [[0, 1, 2, 3, 4], [1, 2, 4]])
+def test_a_class_that_lies_apart_is_one_warning(columns):
+    table = datasets.load_iris(as_frame=True).frame.rename(columns={"target": "y"}).iloc[:, columns]
     checked = Checked(table.assign(y=1 * (table.y == 0)))
     assert [(f.code, f.severity) for f in checked.leakage[1]] == [("target_restated", "warning")]
 
