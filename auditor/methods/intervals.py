@@ -22,9 +22,10 @@ def interval(value: float, influence: np.ndarray, groups: np.ndarray | None = No
     if size == 0:
         return Estimate(value=value, low=value, high=value)
     shares = influence / size
-    freedom = min(units - 1, 2 / max(np.sum(shares**4) - 1 / units, 1e-12))
+    squares = shares**2
+    freedom = min(units - 1, 2 / max(np.sum(squares**2) - 1 / units, 1e-12))
     quantile = stdtrit(freedom, 0.975)
-    stretch = np.sum(shares**3) * (2 * quantile**2 + 1) / 6
+    stretch = np.sum(squares * shares) * (2 * quantile**2 + 1) / 6
     error = size * np.sqrt(units / (units - 1))
     return Estimate(
         value=value,
