@@ -3,14 +3,12 @@ from pathlib import Path
 
 import mlflow
 
-from auditor.report import pdf
 from logged_models import TRAIN, register
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "promote_alias.py"
 
 
-def test_the_alias_moves_only_to_a_version_whose_audit_passes(server, small, monkeypatch):
-    monkeypatch.setattr(pdf, "render_pdf", lambda *_: b"")  # the slowest part, tested elsewhere
+def test_the_alias_moves_only_to_a_version_whose_audit_passes(server, small):
     promote = runpy.run_path(str(EXAMPLE))["promote"]
     name = register(train=TRAIN).name
     register(name, data=TRAIN, train=TRAIN)
