@@ -102,11 +102,12 @@ def _affordable(context: Context, shuffles: int) -> tuple[Shuffler | None, int]:
 def _clusters(
     context: Context, groups: list[list[str]], shuffler: Shuffler | None, repeats: int
 ) -> list[Cluster]:
-    plain, rng = context.importance, stream(context.settings.seed, "clusters")
+    plain, seed = context.importance, context.settings.seed
+    # The plain importances' own shuffles, so that chance does not part a cluster from their sum.
     clusters = [
         Cluster(
             features=group,
-            importance=shuffler.rise(group, shuffler.donors(repeats, rng))
+            importance=shuffler.rise(group, shuffler.donors(repeats, stream(seed, "shuffles")))
             if shuffler and at < MEASURED_CLUSTERS
             else None,
             importance_sum=sum(plain.of(name).value for name in group) if plain else None,

@@ -58,7 +58,8 @@ def feature(
     sideways = curve.labels is not None
     along = feature_axis(curve, column, words["missing"], effect.span, 3 if several else 5)
     lines = {output: _Lines.of(effect, output) for output in outputs}
-    across = _shared_scale(effect, along, list(lines.values()), values, list(outputs), least)
+    drawn = values if values is None or points is None or sideways else values[along.holds(points)]
+    across = _shared_scale(effect, along, list(lines.values()), drawn, list(outputs), least)
     height = max(ROW * len(along.ticks), 2.4 * ROW) if sideways else HEIGHT - 20 * several
     drop = 0 if sideways else DENSITY
     head = 40 + 14 * several
@@ -131,7 +132,7 @@ def _shared_scale(
     extents = [line.dependence[shown(curve)] for line in lines]
     extents += [np.quantile(line.ice[:, shown(curve)], [0.05, 0.95], axis=0) for line in lines]
     extents += [line.local[shown(ale)] for line in lines if ale and line.local is not None]
-    if values is not None:
+    if values is not None and len(values):
         extents.append(np.quantile(values[:, outputs], [0.005, 0.995], axis=0))
     return Axis.around(0, *extents, least=least, steps=4 if len(outputs) > 1 else 5)
 
