@@ -187,3 +187,14 @@ def test_a_last_row_of_totals_is_refused(ending, name, saved):
 def test_a_last_row_that_is_large_or_a_sum_by_chance_stays():
     table = TABLE.assign(b=[1, 1, 1, *[0] * 26, 3], y=[*TABLE.y[:-1], 1e6])
     assert len(prepared(data=table).data) == 30
+
+
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
+def test_too_many_classes_or_levels_are_refused():
+    table = pd.DataFrame({"x": np.arange(2002.0), "y": np.arange(2002) // 2})
+    model = DummyClassifier().fit(table[["x"]], table.y)
+    with pytest.raises(InputError, match="more than 1,000 classes"):
+        prepare(model, table, None, Settings(target="y"))
+    table["x"] = pd.Categorical.from_codes(table.y, np.arange(1_000_001))
+    with pytest.raises(InputError, match="more than 1,000,000 levels"):
+        prepare(lambda X: X.x.cat.codes / 2, table, None, Settings(target="y"))
