@@ -133,7 +133,7 @@ def test_utf8_is_read_where_the_first_megabyte_is_plain(saved):
         ("t.csv", 'a,b\n1,2\n3,"secret\n5,6\n', "quotation mark in line 3"),
         ("t.csv", "a,b\n1,Москва\n".encode("cp1251"), "UTF-8"),
         ("t.csv", bytes(range(256)), "UTF-8"),
-        ("t.csv.gz", gzip.compress(b"a,b\n1,2\n" * 99)[:-12], "cannot be read"),
+        ("t.csv.gz", gzip.compress(b"a,b\n1,2\n" * 99, mtime=0)[:-12], "cannot be read"),
         ("t.csv.zip", "a,b\n1,2\n", "cannot be read"),
         ("t.parquet", "a,b\n1,2\n", "cannot be read"),
         ("t.xlsx", "a,b\n1,2\n", "cannot be read"),
