@@ -151,7 +151,7 @@ class Battery:
         return step.replace(status="done", reason=None, route=route, rows=rows)
 
     def performance(self, rng: np.random.Generator) -> int:
-        self._add(performance=measure_performance(self.model, self.data, self.train, rng))
+        self._add(performance=measure_performance(self._scored, self.data, self.train, rng))
         return len(self.data)
 
     def summaries(self, rng: np.random.Generator) -> int:
@@ -160,7 +160,7 @@ class Battery:
 
     def permutation(self, rng: np.random.Generator) -> int:
         rows = plan_sizes(self.model, len(self.data), 1, self.settings).permutation_rows
-        shuffler = Shuffler(self.model.for_losses(self.data), self.data.at_most(rows, rng))
+        shuffler = Shuffler(self._scored, self.data.at_most(rows, rng))
         shuffles = stream(self.settings.seed, "shuffles")
         importance = permutation_importance(shuffler, self.settings.repeats, shuffles)
         self._add(importance=importance, sizes=self.record.sizes.replace(permutation_rows=rows))
@@ -188,7 +188,7 @@ class Battery:
         if model.predictor.task == "regression":
             outcomes = self._display(pd.Series(self.data.y, name=self.settings.target))
         cases = telling_cases(
-            self.model.for_losses(self.data),
+            self._scored,
             explained.sample,
             shapley.values,
             self.displays,
@@ -269,14 +269,14 @@ class Battery:
     def comparison(self, rng: np.random.Generator) -> int:
         if not self.challengers:
             raise NotApplicable("no other model was given")
-        entrants = [Entrant(self.model, self.data), *self.challengers]
+        entrants = [Entrant(self._scored, self.data), *self.challengers]
         self._add(comparison=compare_models(entrants, self._ranked, self.displays, self.settings))
         return len(self.data)
 
     def subgroups(self, rng: np.random.Generator) -> int:
         if self.data.others is None or not self.settings.sensitive:
             raise NotApplicable("no column was declared sensitive")
-        predictions = Predictions.of(self.model.for_losses(self.data), self.data)
+        predictions = Predictions.of(self._scored, self.data)
         displays = [self._display(self.data.others[name]) for name in self.settings.sensitive]
         task = self.model.predictor.task
         self._add(subgroups=[describe_subgroups(predictions, task, d, rng) for d in displays])
@@ -303,6 +303,11 @@ class Battery:
         if importance:
             by_size = sorted(by_size, key=lambda name: -abs(importance.of(name).value))
         return [name for name in self._ranked if name in by_size[: self.settings.plotted_features]]
+
+    @cached_property
+    def _scored(self) -> Model:
+        """Kept, since a classifier without probabilities predicts every row to get its link."""
+        return self.model.for_losses(self.data)
 
     @cached_property
     def _effects(self) -> Effects:

@@ -13,7 +13,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from auditor.data.columns import as_numbers, is_ordered
-from auditor.methods.bins import coarse
+from auditor.methods.bins import coarse, ranks
 
 DISCRETE_LEVELS = 20
 PREDICTOR_BINS = 6
@@ -144,9 +144,8 @@ def _normal_scores(numbers: np.ndarray, weights: np.ndarray) -> np.ndarray:
     present = ~np.isnan(reference)
     if not present.any():
         return numbers * 0
-    distinct, rank = np.unique(reference[present], return_inverse=True)
-    mass = np.bincount(rank, weights[present])
-    return np.interp(numbers, distinct, ndtri((np.cumsum(mass) - mass / 2) / mass.sum()))
+    distinct, first = np.unique(reference[present], return_index=True)
+    return np.interp(numbers, distinct, ndtri(ranks(reference, weights)[present][first]))
 
 
 def _dummies(codes: np.ndarray) -> np.ndarray:

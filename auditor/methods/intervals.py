@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv, ndtri, stdtrit
 
+from auditor.methods.bins import effective_rows
 from auditor.results.base import Estimate
 
 
@@ -48,7 +49,7 @@ def share_estimate(
     shares = weights / weights.sum()
     share = shares @ hits
     return bounded_interval(
-        share, shares * (hits - share), _effective_units(shares, groups), groups
+        share, shares * (hits - share), effective_rows(_per_entity(shares, groups)), groups
     )
 
 
@@ -74,8 +75,9 @@ def bounded_interval(
     )
 
 
-def _effective_units(shares: np.ndarray, groups: np.ndarray | None) -> float:
-    return 1 / np.sum(_per_entity(shares, groups) ** 2)
+def not_below_zero(estimate: Estimate, lowered_by: float = 0) -> Estimate:
+    """For a quantity that cannot be negative."""
+    return estimate.replace(low=max(estimate.low - lowered_by, 0.0))
 
 
 def _per_entity(values: np.ndarray, groups: np.ndarray | None) -> np.ndarray:

@@ -5,7 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from auditor.data.sample import Sample, take
-from auditor.methods.intervals import bounded_interval, interval, mean_estimate, share_estimate
+from auditor.methods.intervals import (
+    bounded_interval,
+    interval,
+    mean_estimate,
+    not_below_zero,
+    share_estimate,
+)
 from auditor.methods.losses import row_losses
 from auditor.models.model import Model
 from auditor.results.base import Estimate
@@ -33,8 +39,7 @@ class Predictions:
         return mean_estimate(values, self.sample.weights, self.sample.groups)
 
     def positive_mean(self, values: np.ndarray) -> Estimate:
-        mean = self.mean(values)
-        return mean.replace(low=max(mean.low, 0.0))
+        return not_below_zero(self.mean(values))
 
 
 def measure_performance(

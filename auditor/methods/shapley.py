@@ -10,10 +10,9 @@ import numpy as np
 import pandas as pd
 
 from auditor.data.sample import Sample, choose_rows, draw_by_weight
-from auditor.methods.intervals import entity_codes, interval
+from auditor.methods.intervals import entity_codes, interval, not_below_zero
 from auditor.models.model import Model
 from auditor.models.shape import Attribution
-from auditor.results.base import Estimate
 from auditor.results.shapley import Shapley, ShapleyValues
 
 FOLDS = 10
@@ -100,7 +99,7 @@ def summarise_shapley(
     return Shapley(
         values=shapley_values(model, whole),
         mean_abs=[
-            _lowered(interval(mean, by_fold), doubt)
+            not_below_zero(interval(mean, by_fold), doubt)
             for mean, by_fold, doubt in zip(
                 means, influence.T, shares @ noise.mean(axis=2), strict=True
             )
@@ -121,7 +120,3 @@ def _mean_of(parts: list[Attribution], shares: np.ndarray) -> Attribution:
         route=parts[0].route,
         errors=np.sqrt(np.sum(variances, axis=0)) if variances else None,
     )
-
-
-def _lowered(estimate: Estimate, by: float) -> Estimate:
-    return estimate.replace(low=max(estimate.low - by, 0.0))

@@ -14,7 +14,7 @@ from auditor.methods.association import associations
 from auditor.methods.bins import binned, coarse
 from auditor.methods.cheap_model import draw_folds
 from auditor.methods.grids import in_own_order
-from auditor.methods.intervals import mean_estimate, share_estimate
+from auditor.methods.intervals import mean_estimate, not_below_zero, share_estimate
 from auditor.methods.performance import Predictions
 from auditor.methods.predictability import predict_column
 from auditor.results.model import Task
@@ -84,7 +84,7 @@ def _subgroup(
     return Subgroup(
         label=label,
         rows=len(rows),
-        loss=loss.replace(low=max(loss.low, 0.0)),
+        loss=not_below_zero(loss),
         observed=estimate(
             response.argmax(axis=1) == y if task == "multiclass" else y, weights, groups
         ),

@@ -181,9 +181,9 @@ class View:
                 f"({type(error).__name__}: {error}). Correct them."
             ) from error
 
-    def words(self, finding: Finding, html: bool | None = None) -> dict[str, str]:
-        settings, html = self.record.settings, self.html if html is None else html
-        return words_of(finding, self.record.model, str(settings.target), html, settings.templates)
+    def words(self, finding: Finding) -> dict[str, str]:
+        model, settings = self.record.model, self.record.settings
+        return words_of(finding, model, str(settings.target), self.html, settings.templates)
 
     @cached_property
     def least_span(self) -> float:
