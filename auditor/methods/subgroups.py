@@ -58,7 +58,8 @@ def _members(display: Display) -> dict[str | None, np.ndarray]:
         bands = coarse(values, BANDS)
         for band in np.unique(bands[bands > 0]):
             ends = values[bands == band].agg(["min", "max"])
-            masks[" to ".join(dict.fromkeys(map(_roughly, ends)))] = bands == band
+            label = " to ".join(dict.fromkeys(map(_roughly, ends)))
+            masks[label] = masks.get(label, False) | (bands == band)  # rounding can merge bands
     else:
         levels = in_own_order(display.common_levels[:SHOWN_LEVELS])
         masks = {str(level): values.isin([level]) for level in levels}

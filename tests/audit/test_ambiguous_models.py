@@ -204,3 +204,11 @@ def test_a_challenger_without_names_reads_the_audited_models_inputs_in_their_ord
 def test_the_target_cannot_have_a_role_that_gives_it_away(role):
     with pytest.raises(auditor.InputError, match=f"cannot also be the {role}"):
         auditor.audit(LinearRegression().fit(X, X.a), X.assign(y=X.a), "y", **{role: "y"})
+
+
+def test_bands_that_round_to_one_label_are_one_group():
+    data = X.assign(y=X.a + X.b, seen=pd.date_range("2024-03-02", periods=400, freq="h"))
+    audit = auditor.audit(LinearRegression().fit(X, X.a), data, "y", sensitive=["seen"])
+    (group,) = audit.record.subgroups[0].groups
+    assert (group.label, group.rows) == ("2024-03", 400)
+    assert group.loss.value == pytest.approx(np.mean(X.b**2))
