@@ -42,10 +42,19 @@ def serial_blas() -> Iterator[None]:
 
 
 def map_threads(work: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
-    """Map in order. The pool lives for one call, since a kept pool would not survive a fork."""
+    """Map in order. The pool lives for one call, since a kept pool would not survive a fork.
+
+    The caller takes each item that no thread has begun: a short map ends before they all start.
+    """
     items = list(items)
-    workers = min(job_count(), len(items))
-    if workers <= 1:
+    helpers = min(job_count(), len(items)) - 1
+    if helpers < 1:
         return [work(item) for item in items]
-    with ThreadPoolExecutor(workers, initializer=_jobs.set, initargs=(1,)) as pool:
-        return list(pool.map(work, items))
+    pool = ThreadPoolExecutor(helpers, initializer=_jobs.set, initargs=(1,))
+    try:
+        futures = [pool.submit(work, item) for item in items]
+        with limit_jobs(1):
+            own = {at: work(items[at]) for at, future in enumerate(futures) if future.cancel()}
+        return [own[at] if at in own else future.result() for at, future in enumerate(futures)]
+    finally:
+        pool.shutdown(cancel_futures=True)
