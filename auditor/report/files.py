@@ -11,6 +11,7 @@ from uuid import uuid4
 from auditor.errors import InputError, OutputError
 from auditor.report.renderer import render
 from auditor.results.record import AuditRecord
+from auditor.results.schema import Described
 
 HTML, PDF, JSON = "report.html", "report.pdf", "audit.json"
 UNSEALED = "0" * 64
@@ -92,7 +93,8 @@ def verify(folder: str | Path) -> Verification:
 
 def schema() -> str:
     """The JSON schema of audit.json, as published in docs/."""
-    return json.dumps(AuditRecord.model_json_schema(mode="serialization"), indent=1) + "\n"
+    described = AuditRecord.model_json_schema(mode="serialization", schema_generator=Described)
+    return json.dumps(described, indent=1) + "\n"
 
 
 def _sealed(record: AuditRecord, contents: dict[str, bytes]) -> bytes:

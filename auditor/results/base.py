@@ -32,7 +32,6 @@ class Result(BaseModel):
         frozen=True,
         extra="forbid",
         arbitrary_types_allowed=True,
-        use_attribute_docstrings=True,
         defer_build=True,
         protected_namespaces=(),
     )

@@ -19,7 +19,7 @@ SCHEMA = Path(__file__).parents[2] / "docs" / "audit.schema.json"
 
 
 def test_the_published_schema_is_current_and_describes_the_record(awkward):
-    assert SCHEMA.read_text(encoding="utf-8") == files.schema(), "run the command in docs/report.md"
+    assert SCHEMA.read_text(encoding="utf-8") == files.schema(), "see docs/architecture.md"
     jsonschema.validate(json.loads(awkward.json), json.loads(files.schema()))
 
 
