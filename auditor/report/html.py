@@ -37,16 +37,18 @@ class Chart:
 
 
 def render_page(record: AuditRecord) -> Page:
-    from auditor.report.charts import draw
-    from auditor.report.charts.canvas import themed
+    from auditor.report.charts import KINDS
+    from auditor.report.charts.canvas import on_page
 
     charts: dict[str, str] = {}
 
     def chart(kind: str, alt: str, **parts: Any) -> Chart:
         address = f"chart:{len(charts)}"
-        canvas, charts[address] = draw(kind, _plain(parts))
+        canvas = KINDS[kind](**_plain(parts))
+        charts[address] = canvas.svg()
         image = Markup('<img src="{}" alt="{}">').format(address, _plain(alt))
-        return Chart(image, canvas.width, [(mark, themed(c), name) for mark, c, name in canvas.key])
+        key = [(mark, on_page(colour), meaning) for mark, colour, meaning in canvas.key]
+        return Chart(image, canvas.width, key)
 
     html = View(record, html=True).render("report.html.j2", chart=chart)
     html = re.sub(r"\s+</(p|li)>", r"</\1>", html)  # WeasyPrint may break a line for that space

@@ -33,7 +33,7 @@ BROKEN_WORDS = """() => {
 }"""
 COLOURS = """[...document.querySelectorAll("figure")].map(figure => ({
     title: figure.textContent.slice(0, 40),
-    drawn: [...figure.querySelectorAll("svg > path, svg > use")].flatMap(
+    drawn: [...figure.querySelectorAll("path, circle")].flatMap(
         part => [getComputedStyle(part).fill, getComputedStyle(part).stroke]),
     named: [...figure.closest(".charts, .beside").querySelectorAll(".key span")].map(
         mark => getComputedStyle(mark).color),

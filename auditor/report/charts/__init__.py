@@ -1,12 +1,9 @@
-"""The charts, drawn with matplotlib as SVG. All their words come from the templates."""
+"""The charts, drawn as SVG. All their words come from the templates."""
 
 from collections.abc import Callable
-from typing import Any
-
-import matplotlib
 
 from auditor.report.charts import bars, causal, feature, performance, shapley
-from auditor.report.charts.canvas import STYLE, Canvas
+from auditor.report.charts.canvas import Canvas
 
 KINDS: dict[str, Callable[..., Canvas]] = {
     "bars": bars.bars,
@@ -22,10 +19,3 @@ KINDS: dict[str, Callable[..., Canvas]] = {
     "reversal": causal.reversal,
     "causal_graph": causal.causal_graph,
 }
-
-
-def draw(kind: str, parts: dict[str, Any]) -> tuple[Canvas, str]:
-    """The chart, and its SVG."""
-    with matplotlib.rc_context(STYLE):
-        canvas = KINDS[kind](**parts)
-        return canvas, canvas.svg()

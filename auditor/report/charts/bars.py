@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from auditor.report.charts.canvas import INK, SERIES, WIDTH, Canvas, text_width
+from auditor.report.charts.canvas import INK, SERIES, WIDTH, Canvas
+from auditor.report.charts.labels import text_width
 from auditor.report.charts.panel import Axis, Panel
 
 

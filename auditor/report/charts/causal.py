@@ -15,10 +15,9 @@ from auditor.report.charts.canvas import (
     SERIES,
     WIDTH,
     Canvas,
-    shortened,
-    text_width,
 )
 from auditor.report.charts.feature_axis import feature_axis, slots
+from auditor.report.charts.labels import shortened, text_width
 from auditor.report.charts.panel import Axis, Panel
 from auditor.results.causal import Reversal
 from auditor.results.columns import Column

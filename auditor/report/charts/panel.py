@@ -7,16 +7,8 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from auditor.report.charts.canvas import (
-    FAINT,
-    INK,
-    MUTED,
-    RULE,
-    Box,
-    Canvas,
-    text_width,
-    told_apart,
-)
+from auditor.report.charts.canvas import FAINT, INK, MUTED, RULE, Box, Canvas
+from auditor.report.charts.labels import text_width, told_apart
 from auditor.report.numbers import tick_labels
 
 MISSING_SLOT = 0.22

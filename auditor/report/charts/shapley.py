@@ -15,9 +15,9 @@ from auditor.report.charts.canvas import (
     WIDTH,
     Canvas,
     Mark,
-    text_width,
 )
 from auditor.report.charts.feature_axis import feature_axis
+from auditor.report.charts.labels import text_width
 from auditor.report.charts.panel import Axis, Panel
 from auditor.report.numbers import to_same_place
 from auditor.results.columns import Column
