@@ -2,6 +2,8 @@
 
 import contextlib
 import io
+import ssl
+import zlib
 from typing import Any
 
 from auditor.errors import OutputError
@@ -36,17 +38,28 @@ def render_pdf(page: Page) -> tuple[bytes, str]:
             kind = {"Content-Type": "image/svg+xml"}
             return weasyprint.urls.URLFetcherResponse(url, page.charts[url], kind)
 
-    source = weasyprint.HTML(string=page.html, url_fetcher=OwnParts(allowed_protocols=["data"]))
+    unused = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # the default would read every certificate
+    fetcher = OwnParts(allowed_protocols=["data"], ssl_context=unused)
     lacking: set[int] = set()
 
     def finish(document: Any, pdf: Any) -> None:
         """All that we rely on of WeasyPrint's internals. The PDF is written without them too."""
         with contextlib.suppress(AttributeError, TypeError):
             lacking.update(code for font in document.fonts.values() for code in font.missing)
-        # PDF/A forbids smoothing, which WeasyPrint leaves on for pictures inside an SVG.
         for part in getattr(pdf, "objects", ()):
+            # PDF/A forbids smoothing, which WeasyPrint leaves on for pictures inside an SVG.
             if "Interpolate" in getattr(part, "extra", ()):
                 part.extra["Interpolate"] = "false"
+            if getattr(part, "compress", False):
+                _compress(part)
 
+    source = weasyprint.HTML(string=page.html, url_fetcher=fetcher)
     content = source.write_pdf(pdf_variant="pdf/a-2a", finisher=finish)
     return content, "".join(map(chr, sorted(lacking)))
+
+
+def _compress(stream: Any) -> None:
+    """Once and quickly. pydyf would do it at its slowest level, and again for the file's id."""
+    stream.compress = False
+    content = stream.data.partition(b"\nstream\n")[2].removesuffix(b"\nendstream")
+    stream.stream, stream.extra["Filter"] = [zlib.compress(content)], "/FlateDecode"

@@ -81,17 +81,30 @@ def _render_here(record: "AuditRecord", pdf: bool) -> Rendered:
 
 def serve(pdf: bool) -> None:
     gc.disable()  # the process is short-lived
-    from auditor.report.pdf import load_weasyprint
     from auditor.report.wording import environment
 
     import_module("auditor.report.charts")
-    with contextlib.suppress(OutputError):
-        if pdf:
-            load_weasyprint()
     jinja = environment(True, None)
     for template in jinja.list_templates(["j2"]):
         jinja.get_template(template)
+    if pdf:
+        with contextlib.suppress(OutputError):
+            _rehearse()
     rendered = _render_here(*pickle.load(sys.stdin.buffer))
     pickle.dump(rendered, sys.stdout.buffer)
     sys.stdout.buffer.flush()
     os._exit(0)  # freeing all that was built would only keep the audit waiting
+
+
+def _rehearse() -> None:
+    """WeasyPrint and Pillow load much of what they need only on first use."""
+    import numpy as np
+
+    from auditor.report.charts.canvas import INK, Canvas
+    from auditor.report.html import Page
+    from auditor.report.pdf import render_pdf
+
+    canvas = Canvas(20)
+    x, y = np.random.default_rng(0).random((2, 1))
+    canvas.cloud(x, y, np.array([INK]))
+    render_pdf(Page('<p>A <img src="chart:0" alt="A">', {"chart:0": canvas.svg()}))
