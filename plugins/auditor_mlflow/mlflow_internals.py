@@ -56,15 +56,16 @@ def databricks_host(uri: str) -> str:
     return ""
 
 
-def log_batch_as_given(
-    client: MlflowClient, run_id: str, metrics: Sequence[Metric], tags: Sequence[RunTag]
-) -> None:
-    """The public call adds the active model, whichever that is, to metrics that name none."""
-    store = getattr(getattr(client, "_tracking_client", None), "store", None)
-    if store is None or len(tags) > 100:  # the public call also splits long batches
-        client.log_batch(run_id, metrics, tags=tags, synchronous=True)
-    else:
-        store.log_batch(run_id=run_id, metrics=list(metrics), params=[], tags=list(tags))
+class Client(MlflowClient):
+    def log_batch_as_given(
+        self, run_id: str, metrics: Sequence[Metric], tags: Sequence[RunTag]
+    ) -> None:
+        """The public call adds the active model, whichever that is, to metrics that name none."""
+        store = getattr(getattr(self, "_tracking_client", None), "store", None)
+        if store is None or len(tags) > 100:  # the public call also splits long batches
+            self.log_batch(run_id, metrics, tags=tags, synchronous=True)
+        else:
+            store.log_batch(run_id=run_id, metrics=list(metrics), params=[], tags=list(tags))
 
 
 def catalog_search(client: MlflowClient) -> Callable[..., Any]:

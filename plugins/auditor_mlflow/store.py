@@ -3,10 +3,11 @@
 import inspect
 import os
 import re
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlparse
@@ -14,17 +15,18 @@ from urllib.request import url2pathname
 
 import mlflow
 import requests
-from mlflow import MlflowClient
 from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
 
 from auditor.errors import InputError
+from auditor_mlflow.forked import Fork, can_fork
 from auditor_mlflow.messages import cause_of, without_credentials
-from auditor_mlflow.mlflow_internals import artifact_repository, may_be_migrated
+from auditor_mlflow.mlflow_internals import Client, artifact_repository, may_be_migrated
 
 SQLITE = "sqlite:///"
 DATABASE = re.compile(r"(?:sqlite|postgresql|mysql|mssql)[+:]")
 WORKSPACE = "MLFLOW_WORKSPACE"
+_forks: dict["Store", Fork] = {}
 
 
 class StoreUnreachable(InputError):
@@ -84,18 +86,28 @@ class Store:
         return file is None or file.is_file()
 
     @property
-    def client(self) -> MlflowClient:
+    def client(self) -> Client:
         if not self.exists:
             raise InputError(
                 f"There is no MLflow store at {self.name}. "
                 "Name yours with --tracking-uri or MLFLOW_TRACKING_URI."
             )
-        return _connect(self)
+        return _forks[self].proxy() if self in _forks else _connect(self)
+
+    @contextmanager
+    def opened_ahead(self) -> Iterator[None]:
+        """Open a database in a fork, since its imports take as long as all of the audit's."""
+        databases = DATABASE.match(self.uri) and DATABASE.match(self.registry_uri)
+        with ExitStack() as cleanup:
+            if databases and self.exists and "sqlalchemy" not in sys.modules and can_fork():
+                _forks[self] = cleanup.enter_context(closing(Fork(partial(_connect, self))))
+                cleanup.callback(_forks.pop, self)
+            yield
 
     def create(self) -> None:
         """Make a SQLite or folder store that is not there yet."""
         if not self.exists:
-            MlflowClient(self.uri, self.registry_uri)
+            Client(self.uri, self.registry_uri)
 
     def download(self, uri: str, folder: Path) -> Path:
         # No logged model has a quote in its name, and MLflow 3.1 fails as it searches for one.
@@ -162,7 +174,7 @@ def is_outage(error: BaseException | None) -> bool:
 
 
 @cache
-def _connect(store: Store) -> MlflowClient:
+def _connect(store: Store) -> Client:
     with store.reading(f"the store {store.name}", "Name another with --tracking-uri."):
         for uri in {store.uri, store.registry_uri}:
             if DATABASE.match(uri) and may_be_migrated(uri):
@@ -172,7 +184,7 @@ def _connect(store: Store) -> MlflowClient:
                     "was left as it is. Serve it with its own version of `mlflow server` and pass "
                     "that address as --tracking-uri, or back it up and run `mlflow db upgrade`."
                 )
-        return MlflowClient(store.uri, store.registry_uri)
+        return Client(store.uri, store.registry_uri)
 
 
 def _default_registry(uri: str) -> str:

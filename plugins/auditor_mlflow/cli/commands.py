@@ -300,12 +300,17 @@ def demo(out: Path) -> int:
 
 def _request(model: str, tracking_uri: str | None, **options: Any) -> "Request":
     """Each option is a field of the request, or else a setting."""
-    from auditor.results.settings import Settings
     from auditor_mlflow.store import Store
+
+    store = Store.at(tracking_uri)
+    if options["log"] or model.startswith(("models:", "runs:")):  # a folder may need no store
+        click.get_current_context().with_resource(store.opened_ahead())
+
+    from auditor.results.settings import Settings
     from auditor_mlflow.workflow import Request
 
     how = {name: options.pop(name) for name in Request.__annotations__ if name in options}
-    return Request(model, Store.at(tracking_uri), Settings.load(**options), **how)
+    return Request(model, store, Settings.load(**options), **how)
 
 
 def _audit_and_show(request: "Request") -> "Outcome":

@@ -20,7 +20,6 @@ from auditor.api import Audit
 from auditor.report.files import JSON
 from auditor.results.record import AuditRecord
 from auditor_mlflow.messages import without_credentials
-from auditor_mlflow.mlflow_internals import log_batch_as_given
 from auditor_mlflow.publish.metrics import FINDINGS, PREFIX, metrics_of, short_hash
 from auditor_mlflow.publish.state import REASON, REPORT, STATUS, WORST_FIRST, State
 from auditor_mlflow.pull.locate import Located
@@ -119,7 +118,7 @@ def show_on_run(
         changed = [RunTag(key, x) for key, x in tags.items() if run.data.tags.get(key, "") != x]
         if not (batch or changed):
             return
-        log_batch_as_given(store.client, run_id, batch, changed)
+        store.client.log_batch_as_given(run_id, batch, changed)
         for emptied in (tag.key for tag in changed if not tag.value):
             with suppress(MlflowException):  # an empty tag says nothing false
                 store.client.delete_tag(run_id, emptied)
