@@ -167,6 +167,15 @@ def test_words_fit_the_kind_of_model():
     assert "of the variance of the column’s ranks" in report("credit").section("groups").text
 
 
+def test_the_index_gives_each_feature_the_number_of_its_chart_and_the_numbers_run_in_order():
+    html = report("wide").html
+    section = re.search(r'<h2 id="features"><span class="number">(\d+)', html)[1]
+    titles = re.findall(r'id="(feature-\d+)">\s*(?:<[^>]*>)*?(\d+\.\d+)&nbsp;', html)
+    index = re.findall(r'<a href="#(feature-\d+)">(?:(?!</a>).)*</a>&nbsp;\(([\d.]+)\)', html)
+    assert len(index) > 13 and sorted(index) == sorted(titles)
+    assert [number for _, number in titles] == [f"{section}.{at + 1}" for at in range(len(index))]
+
+
 def test_long_names_are_never_cut_to_the_same_stub():
     charts = re.findall(r"<svg.*?</svg>", report("wide").html, re.DOTALL)
     cut = [re.findall(r">([^<>]*…[^<>]*)</text>", chart) for chart in charts]
