@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from threading import Lock
 from typing import TypeVar
 
@@ -42,19 +42,30 @@ def serial_blas() -> Iterator[None]:
 
 
 def map_threads(work: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
-    """Map in order. The pool lives for one call, since a kept pool would not survive a fork.
+    """Map in order, and raise what the first item that fails raises.
 
-    The caller takes each item that no thread has begun: a short map ends before they all start.
+    The caller works too, since threads are slow to start. They live for one call: a kept pool
+    would not survive a fork.
     """
-    items = list(items)
-    helpers = min(job_count(), len(items)) - 1
-    if helpers < 1:
-        return [work(item) for item in items]
-    pool = ThreadPoolExecutor(helpers, initializer=_jobs.set, initargs=(1,))
-    try:
-        futures = [pool.submit(work, item) for item in items]
-        with limit_jobs(1):
-            own = {at: work(items[at]) for at, future in enumerate(futures) if future.cancel()}
-        return [own[at] if at in own else future.result() for at, future in enumerate(futures)]
-    finally:
-        pool.shutdown(cancel_futures=True)
+    numbered = list(enumerate(items))
+    if (threads := min(job_count(), len(numbered))) <= 1:
+        return [work(item) for _, item in numbered]
+    waiting, outcomes, errors = iter(numbered), {}, {}
+
+    def take_items() -> None:
+        try:
+            for at, item in waiting:
+                outcomes[at] = work(item)
+        except Exception as error:
+            errors[at] = error
+        finally:
+            list(waiting)  # after an error or Ctrl-C, no thread begins another
+
+    with limit_jobs(1), ThreadPoolExecutor(threads - 1) as pool:
+        helpers = [pool.submit(copy_context().run, take_items) for _ in range(threads - 1)]
+        take_items()
+        for helper in helpers:
+            helper.result()
+    if errors:
+        raise errors[min(errors)]
+    return [outcomes[at] for at, _ in numbered]

@@ -46,6 +46,19 @@ def test_a_failure_on_any_thread_is_raised_and_leaves_no_thread_behind(in_caller
     assert active_count() <= before
 
 
+def test_the_first_item_that_fails_decides_the_error_and_ends_the_map():
+    begun = []
+
+    def work(item):
+        begun.append(item)
+        time.sleep(0.05 * (item == 0))
+        raise KeyError(item)
+
+    with limit_jobs(2), pytest.raises(KeyError, match="0"):
+        map_threads(work, range(200))
+    assert len(begun) <= 2
+
+
 def test_ctrl_c_drops_the_items_that_have_not_begun():
     caller, begun = get_ident(), []
 
