@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import re
 import ssl
 import zlib
 from typing import Any
@@ -61,5 +62,5 @@ def render_pdf(page: Page) -> tuple[bytes, str]:
 def _compress(stream: Any) -> None:
     """Once and quickly. pydyf would do it at its slowest level, and again for the file's id."""
     stream.compress = False
-    content = stream.data.partition(b"\nstream\n")[2].removesuffix(b"\nendstream")
-    stream.stream, stream.extra["Filter"] = [zlib.compress(content)], "/FlateDecode"
+    if content := re.fullmatch(rb"<<.*?>>\nstream\n(.*)\nendstream", stream.data, re.DOTALL):
+        stream.stream, stream.extra["Filter"] = [zlib.compress(content[1])], "/FlateDecode"

@@ -84,11 +84,12 @@ def serve(pdf: bool) -> None:
     from auditor.report.wording import environment
 
     import_module("auditor.report.charts")
+    import_module("numpy.random")
     jinja = environment(True, None)
     for template in jinja.list_templates(["j2"]):
         jinja.get_template(template)
     if pdf:
-        with contextlib.suppress(OutputError):
+        with contextlib.suppress(Exception):  # the report itself will tell
             _rehearse()
     rendered = _render_here(*pickle.load(sys.stdin.buffer))
     pickle.dump(rendered, sys.stdout.buffer)
@@ -105,6 +106,5 @@ def _rehearse() -> None:
     from auditor.report.pdf import render_pdf
 
     canvas = Canvas(20)
-    x, y = np.random.default_rng(0).random((2, 1))
-    canvas.cloud(x, y, np.array([INK]))
+    canvas.cloud(np.ones(1), np.ones(1), np.array([INK]))
     render_pdf(Page('<p>A <img src="chart:0" alt="A">', {"chart:0": canvas.svg()}))

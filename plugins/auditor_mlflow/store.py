@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -98,10 +98,12 @@ class Store:
     def opened_ahead(self) -> Iterator[None]:
         """Open a database in a fork, since its imports take as long as all of the audit's."""
         databases = DATABASE.match(self.uri) and DATABASE.match(self.registry_uri)
+        imports_to_come = databases and self.exists and "alembic" not in sys.modules
         with ExitStack() as cleanup:
-            if databases and self.exists and "sqlalchemy" not in sys.modules and can_fork():
-                _forks[self] = cleanup.enter_context(closing(Fork(partial(_connect, self))))
-                cleanup.callback(_forks.pop, self)
+            if imports_to_come and can_fork():
+                with suppress(OSError):  # without memory for a fork, it is opened here
+                    _forks[self] = cleanup.enter_context(closing(Fork(partial(_connect, self))))
+                    cleanup.callback(_forks.pop, self)
             yield
 
     def create(self) -> None:

@@ -121,7 +121,7 @@ class Canvas:
 
 
 def themed(svg: str) -> str:
-    """With the page's variables in the place of the colours of lines and letters."""
+    """With the page's variables in the place of colours, which are each shape's first attribute."""
     return re.sub(
         r'(<\w+) (fill|stroke)="(#\w+)"', lambda m: f'{m[1]} style="{m[2]}: {on_page(m[3])}"', svg
     )

@@ -73,13 +73,18 @@ def paused_audit(store, small):
     until(lambda: has_ended(fork))
 
 
-def test_the_audit_is_published_by_a_process_that_never_loads_the_database(sqlite, small):
+@pytest.mark.parametrize("fork_fails", [False, True])
+def test_the_command_publishes_and_opens_the_database_itself_only_if_it_must(
+    fork_fails, sqlite, small, monkeypatch
+):
     version = register()
-    script = "import sys; from auditor_mlflow.cli.commands import main\n"
-    script += "try: main()\nfinally: print('sqlalchemy' in sys.modules)"
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    script = "import os, sys; from auditor_mlflow.cli.commands import main\n"
+    script += "os.fork = lambda: os.close(-1)\n" * fork_fails
+    script += "try: main()\nfinally: print('alembic' in sys.modules)"
     run = ["run", f"models:/{version.name}/latest", "--tracking-uri", sqlite, *map(str, small)]
     done = subprocess.run([sys.executable, "-c", script, *run], capture_output=True, text=True)
-    assert (done.returncode, done.stderr, done.stdout.split()[-1]) == (0, "", "False")
+    assert (done.returncode, done.stderr, done.stdout.split()[-1]) == (0, "", str(fork_fails))
     assert refreshed(version).tags["auditor.status"] in ("clear", "warning")
     assert len(audits_of(version.run_id)) == 1
     assert "auditor.auc" in mlflow.get_run(version.run_id).data.metrics
