@@ -19,7 +19,7 @@ import pandas as pd
 from xgboost import XGBClassifier
 
 AUDITOR = str(Path(sys.executable).with_name("auditor"))
-RUNS = 3
+RUNS = 7
 
 
 def seconds(command):
@@ -73,3 +73,5 @@ if __name__ == "__main__":
     print("| Process | Seconds | Share of the hand-made report |\n|---|--:|--:|")
     for name, median in zip(commands, medians, strict=True):
         print(f"| {name} | {median:.2f} | {median / medians[0]:.2f} |")
+    ratios = sorted(hand_made / ours for hand_made, ours, _ in rounds[1:])
+    print(f"\nRatio {medians[0] / medians[1]:.2f}; by round, {ratios[0]:.2f} to {ratios[-1]:.2f}.")
