@@ -81,7 +81,7 @@ def _describe(values: pd.Series, private: bool, doubtful: bool) -> Column:
     doubtful = doubtful or (
         kind not in ("boolean", "date") and may_identify(name, present, numbers)
     )
-    looks, distinct = _looks_like_identifier(present), present.nunique()
+    looks = _looks_like_identifier(present, distinct := present.nunique())
     # A few amounts that recur are published unrounded, and in a panel each may be one person's.
     excusable = numbers is None or (looks and distinct > min(MAX_CODES, len(present) / 2))
     return Column(
@@ -95,8 +95,8 @@ def _describe(values: pd.Series, private: bool, doubtful: bool) -> Column:
     )
 
 
-def _looks_like_identifier(values: pd.Series) -> bool:
-    kind, rows, distinct = kind_of(values), len(values), values.nunique()
+def _looks_like_identifier(values: pd.Series, distinct: int) -> bool:
+    kind, rows = kind_of(values), len(values)
     if kind == "categorical":
         mostly_unique = distinct >= 10 and distinct > rows / 2
         return mostly_unique or (distinct > 100 and values.value_counts().iloc[0] < rows / 50)

@@ -69,7 +69,9 @@ class DisclosurePolicy:
         """The levels that may be named, commonest first."""
         codes = pd.factorize(self.values)[0]
         present = np.flatnonzero(codes >= 0)
-        _, first, rows = np.unique(codes[present], return_index=True, return_counts=True)
+        # Codes count up as the levels first appear.
+        first = np.flatnonzero(np.diff(np.maximum.accumulate(codes[present]), prepend=-1))
+        rows = np.bincount(codes[present])
         order = np.argsort(-np.bincount(codes[present], self.weights[present]), kind="stable")
         common = order[rows[order] >= COMMON_LEVEL_ROWS][: 0 if self.column.withheld else None]
         return self.values.take(present[first[common]]).reset_index(drop=True)
@@ -80,7 +82,7 @@ class DisclosurePolicy:
         training rows would tell their outcomes."""
         if self.training is None:
             return self.common_levels
-        rows = self.training.value_counts()
+        rows = self.training[self.training.isin(self.common_levels)].value_counts()
         thin = rows.index[(rows > 0) & (rows < COMMON_LEVEL_ROWS)]
         return self.common_levels[~self.common_levels.isin(thin)].reset_index(drop=True)
 
@@ -184,11 +186,13 @@ class DisclosurePolicy:
     @cached_property
     def places(self) -> np.ndarray:
         """For each row, a number near its own that may be published; NaN where there is none."""
-        if self.ends is None:
-            return np.full(len(self.values), np.nan)
         if self._is_coded:  # A model may know no value between two codes.
             return np.where(np.isin(self._numbers, self._codes), self._numbers, np.nan)
-        return self.rounded(self._numbers).clip(*self.ends)
+        return self.rounded_rows
+
+    @cached_property
+    def rounded_rows(self) -> np.ndarray:
+        return self._within_ends(self._numbers)
 
     def placed(self, numbers: np.ndarray) -> np.ndarray:
         """Rounded numbers on the published axis. An identifier's is in percentiles."""
@@ -200,10 +204,12 @@ class DisclosurePolicy:
 
     def positions(self, values: pd.Series) -> np.ndarray:
         """Where to draw these rows: rounded, and no further out than the ends."""
-        numbers = as_numbers(values)
+        return self.placed(self._within_ends(as_numbers(values)))
+
+    def _within_ends(self, numbers: np.ndarray) -> np.ndarray:
         if self.ends is None:
             return np.full(len(numbers), np.nan)
-        return self.placed(self.rounded(numbers).clip(*self.ends))
+        return self.rounded(numbers).clip(*self.ends)
 
     def is_outlying_value(self, numbers: np.ndarray) -> np.ndarray:
         """Whether each number repeats a value that has fewer than five rows at or beyond it.

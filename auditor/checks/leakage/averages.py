@@ -30,9 +30,11 @@ def averaged_outcomes(context: Context) -> list[Finding]:
     outcomes = [rows.y] if classes <= 2 else [rows.y == at for at in range(min(classes, 10))]
     named = {name for f in context.results.findings if f.topic == "leakage" for name in f.features}
     names = [n for n in context.ranked if is_ordered(rows.X[n]) and n not in named]
+    stretch = None if rows.time is None else _stretch(rows)
     for name in filter(context.uses, names[:EXAMINED_COLUMNS]):
         x = np.where(np.abs(x := as_numbers(rows.X[name])) < 1e100, x, np.nan)
-        if over := _window(rows, x) or (any(_is_group_mean(x, y) for y in outcomes) and "group"):
+        over = None if stretch is None else _window(rows.take(stretch), x[stretch])
+        if over := over or ("group" if any(_is_group_mean(x, y) for y in outcomes) else None):
             found = leak("outcome_averaged", "critical" if over == "past" else "warning", over=over)
             findings.append(found.replace(features=[name]))
     return findings
@@ -43,6 +45,7 @@ def is_history(context: Context, name: str) -> bool:
     rows = _as_series(context)
     if rows.time is None or not is_ordered(rows.X[name]):
         return False
+    rows = rows.take(_stretch(rows))
     _, earlier, past, _ = _window_errors(rows, as_numbers(rows.X[name]))
     return bool((earlier < past / 0.9 + 1e-4).all())
 
@@ -53,8 +56,6 @@ def _window(rows: Sample, x: np.ndarray) -> str | None:
     That holds for moving averages, sums, differences and exponential smoothing. The window covers
     the `past` up to the row itself, or reaches into the `future`.
     """
-    if rows.time is None:
-        return None
     own, earlier, *windows = _window_errors(rows, x)
     without = np.minimum(own, earlier)
     exact = [((without > 1e-4) & (errors < EXACT * without)).any() for errors in windows]
@@ -63,15 +64,22 @@ def _window(rows: Sample, x: np.ndarray) -> str | None:
 
 def _window_errors(rows: Sample, x: np.ndarray) -> list[np.ndarray]:
     """Of x from the row's own outcome, from earlier ones, from both, and from later ones too."""
-    entity = 0 if rows.groups is None else pd.factorize(rows.groups)[0]
-    frame = pd.DataFrame({"entity": entity, "time": as_numbers(rows.time), "x": x, "y": rows.y})
-    frame = frame.sort_values(["entity", "time"], kind="stable")[-MAX_WINDOW_ROWS:]
-    series = frame.groupby("entity")
+    frame = pd.DataFrame({"x": x, "y": rows.y})
+    series = frame.groupby(_entities(rows))
     lags = int(min(MAX_LAGS, series.size().median() // 2, len(frame) // 15))
     earlier = [series.x.shift(), *(series.y.shift(lag) for lag in range(1, lags + 1))]
     later = [series.y.shift(-lead) for lead in range(1, lags // 3 + 1)]
     designs = [frame.y], earlier, [*earlier, frame.y], [*earlier, frame.y, *later]
     return [robust_errors(np.column_stack(design), frame.x.to_numpy()) for design in designs]
+
+
+def _stretch(rows: Sample) -> np.ndarray:
+    """The rows that are searched for windows, in the order of entity and time."""
+    return np.lexsort([as_numbers(rows.time), _entities(rows)])[-MAX_WINDOW_ROWS:]
+
+
+def _entities(rows: Sample) -> np.ndarray:
+    return np.zeros(len(rows), int) if rows.groups is None else pd.factorize(rows.groups)[0]
 
 
 def _as_series(context: Context) -> Sample:

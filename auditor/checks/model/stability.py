@@ -96,7 +96,7 @@ def _fault(
     context: Context, label: str, rows: np.ndarray, spans: int, lasts: bool
 ) -> dict[str, Any] | None:
     """How these rows differ from the others: in ranking, calibration or, if it lasts, loss."""
-    parts = rows, np.setdiff1d(np.arange(len(context.data)), rows)
+    parts = rows, np.delete(np.arange(len(context.data)), rows)
     ours, baselines = (
         [each.take(part) for part in parts] for each in (context.predictions, context.baseline)
     )

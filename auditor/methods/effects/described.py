@@ -107,10 +107,9 @@ def place_curve(curve: Curve, policy: DisclosurePolicy) -> Curve:
 
 def _quantiles(policy: DisclosurePolicy) -> np.ndarray:
     """At every fifth of a percent."""
-    positions = policy.positions(policy.values)
-    present = np.isfinite(positions)
+    present = np.isfinite(policy.rounded_rows)
     weights, levels = policy.weights[present], np.linspace(0, 1, 501)
-    return weighted_quantile(positions[present], levels, weights)
+    return policy.placed(weighted_quantile(policy.rounded_rows[present], levels, weights))
 
 
 def _by_effect(curve: Curve, grid: pd.Series) -> np.ndarray:

@@ -46,8 +46,9 @@ class Predictions:
         return 1.0 * (y if outputs == 1 else y == np.arange(outputs))
 
     def take(self, rows: np.ndarray) -> "Predictions":
-        parts = self.response[rows], take(self.decisions, rows)
-        return Predictions(self.sample.take(rows), self.loss, *parts)
+        """Without the features, which no measure reads."""
+        sample = replace(self.sample, X=self.sample.X.iloc[:, :0]).take(rows)
+        return Predictions(sample, self.loss, self.response[rows], take(self.decisions, rows))
 
     def instead(self, response: np.ndarray) -> "Predictions":
         """Other predictions of the same rows, which decide for the likeliest class."""
