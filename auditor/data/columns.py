@@ -81,7 +81,8 @@ def _describe(values: pd.Series, private: bool, doubtful: bool) -> Column:
     doubtful = doubtful or (
         kind not in ("boolean", "date") and may_identify(name, present, numbers)
     )
-    looks = _looks_like_identifier(present, distinct := present.nunique())
+    distinct = present.nunique()
+    looks = _looks_like_identifier(present, distinct)
     # A few amounts that recur are published unrounded, and in a panel each may be one person's.
     excusable = numbers is None or (looks and distinct > min(MAX_CODES, len(present) / 2))
     return Column(

@@ -192,6 +192,7 @@ class DisclosurePolicy:
 
     @cached_property
     def rounded_rows(self) -> np.ndarray:
+        """The audited rows' `positions`, before they are `placed`."""
         return self._within_ends(self._numbers)
 
     def placed(self, numbers: np.ndarray) -> np.ndarray:

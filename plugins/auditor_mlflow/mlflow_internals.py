@@ -57,6 +57,8 @@ def databricks_host(uri: str) -> str:
 
 
 class Client(MlflowClient):
+    """What reaches inside the client is a method, so that it also works through a fork."""
+
     def log_batch_as_given(
         self, run_id: str, metrics: Sequence[Metric], tags: Sequence[RunTag]
     ) -> None:

@@ -33,8 +33,8 @@ def averaged_outcomes(context: Context) -> list[Finding]:
     stretch = None if rows.time is None else _stretch(rows)
     for name in filter(context.uses, names[:EXAMINED_COLUMNS]):
         x = np.where(np.abs(x := as_numbers(rows.X[name])) < 1e100, x, np.nan)
-        over = None if stretch is None else _window(rows.take(stretch), x[stretch])
-        if over := over or ("group" if any(_is_group_mean(x, y) for y in outcomes) else None):
+        window = None if stretch is None else _window(rows.take(stretch), x[stretch])
+        if over := window or (any(_is_group_mean(x, y) for y in outcomes) and "group"):
             found = leak("outcome_averaged", "critical" if over == "past" else "warning", over=over)
             findings.append(found.replace(features=[name]))
     return findings

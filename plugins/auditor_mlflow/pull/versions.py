@@ -19,6 +19,7 @@ NOT_FOR_THE_AUDIT = (
     "click",
     "matplotlib",
     "mlflow",
+    "pillow",
     "requests",
     "rich",
     "sqlalchemy",

@@ -25,7 +25,7 @@ def saved_as(folder, *requirements, sklearn="1.5.2", python="3.11.4", logger="3.
 @pytest.mark.parametrize(
     ("requirements", "sklearn", "pins"),
     [
-        (["numpy==1.26.0", "matplotlib==3.5.0  # unused"], "1.5.0", ""),
+        (["numpy==1.26.0", "matplotlib==3.5.0  # unused", "pillow==9.0.0"], "1.5.0", ""),
         (["-c constraints.txt", "wheels/own-1.0-py3-none-any.whl"], "1.5.2", ""),
         (["NumPy==1.24.4 --hash=sha256:00"], "1.5.2", "numpy 1.24.4"),
         (["pandas==1.5.3; python_version < '3'"], "1.5.2", ""),
