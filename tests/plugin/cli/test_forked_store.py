@@ -78,7 +78,8 @@ def test_the_command_publishes_and_opens_the_database_itself_only_if_it_must(
     fork_fails, sqlite, small, monkeypatch
 ):
     version = register()
-    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    for left_by_the_fixture in ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_ID"):
+        monkeypatch.delenv(left_by_the_fixture, raising=False)
     script = "import os, sys; from auditor_mlflow.cli.commands import main\n"
     script += "os.fork = lambda: os.close(-1)\n" * fork_fails
     script += "try: main()\nfinally: print('alembic' in sys.modules)"
